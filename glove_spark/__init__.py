@@ -1,0 +1,58 @@
+"""GloVe word vectors from web-scale text, on Apache Spark."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+from glove_spark.settings import CountSettings, TrainSettings
+
+if TYPE_CHECKING:
+    from glove_spark.counting.job import count
+    from glove_spark.pipeline import run
+    from glove_spark.spark.session import start_spark
+    from glove_spark.storage.counts import Counts
+    from glove_spark.storage.info import info
+    from glove_spark.storage.model import Model
+    from glove_spark.training.job import train
+    from glove_spark.vectors.evaluation import evaluate
+    from glove_spark.vectors.vectors import Vectors
+
+__all__ = [
+    "CountSettings",
+    "Counts",
+    "GloveError",
+    "Model",
+    "Progress",
+    "TrainSettings",
+    "Vectors",
+    "count",
+    "evaluate",
+    "info",
+    "run",
+    "start_spark",
+    "train",
+]
+
+# Imported on first use, so that a query does not wait for Spark and numba to load.
+_HOMES = {
+    "Counts": "storage.counts",
+    "Model": "storage.model",
+    "Vectors": "vectors.vectors",
+    "count": "counting.job",
+    "evaluate": "vectors.evaluation",
+    "info": "storage.info",
+    "run": "pipeline",
+    "start_spark": "spark.session",
+    "train": "training.job",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

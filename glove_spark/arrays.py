@@ -1,0 +1,24 @@
+"""Names for array types, and bounded slicing of ragged arrays."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Bytes = NDArray[np.uint8]
+Floats = NDArray[np.float32]
+Doubles = NDArray[np.float64]
+Ints = NDArray[Any]
+"""Integers of whichever width suits the data."""
+Records = NDArray[np.void]
+
+
+def spans(offsets: Ints, limit: int) -> Iterator[tuple[int, int]]:
+    """Group the rows of a ragged array into ranges of at most `limit` items, or of one row."""
+    start, rows = 0, len(offsets) - 1
+    while start < rows:
+        fits = int(np.searchsorted(offsets, np.int64(offsets[start]) + limit, side="right")) - 1
+        stop = max(fits, start + 1)
+        yield start, stop
+        start = stop

@@ -1,0 +1,34 @@
+"""How stages tell their caller what they are doing. Stages never print."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Progress:
+    """Ignores every report. Subclass it to show or record them."""
+
+    def begin(self, stage: str, unit: str) -> None:
+        """A stage starts. Its work is measured in `unit`, such as ``"task"`` or ``"epoch"``."""
+
+    def advance(self, done: int, total: int, detail: str = "") -> None:
+        """The stage has got this far. May be called from another thread."""
+
+    def end(self, succeeded: bool) -> None:
+        """The stage is over."""
+
+    def note(self, message: str) -> None:
+        """Something that the user should know."""
+
+    @contextmanager
+    def stage(self, name: str, unit: str = "task") -> Iterator[None]:
+        """Wrap a block in `begin` and `end`."""
+        self.begin(name, unit)
+        try:
+            yield
+        except BaseException:
+            self.end(succeeded=False)
+            raise
+        self.end(succeeded=True)
+
+
+SILENT = Progress()

@@ -1,0 +1,132 @@
+"""Every setting, declared once. Flags, checks and stored metadata all come from here."""
+
+import math
+from dataclasses import Field, dataclass, field, fields
+from numbers import Integral, Real
+from typing import Any, Literal, TypeVar, get_args, get_origin
+
+from glove_spark.errors import GloveError
+
+Tokenizer = Literal["words", "whitespace"]
+Context = Literal["symmetric", "left", "right"]
+Weighting = Literal["harmonic", "flat"]
+Optimizer = Literal["adam", "adagrad", "sgd"]
+
+T = TypeVar("T")
+
+
+def _setting(
+    default: T, text: str, *, least: float = 0, most: float = math.inf, positive: bool = False
+) -> T:
+    metadata = {"help": text, "least": least, "most": most, "positive": positive}
+    return field(default=default, metadata=metadata)
+
+
+def flag(setting: Field[Any]) -> str:
+    return "--" + setting.name.replace("_", "-")
+
+
+def choices(setting: Field[Any]) -> tuple[str, ...]:
+    """List the words that a setting takes, or none if it takes a number."""
+    return get_args(setting.type) if get_origin(setting.type) is Literal else ()
+
+
+def number_type(setting: Field[Any]) -> type[int] | type[float]:
+    return int if int in (setting.type, *get_args(setting.type)) else float
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Settings:
+    seed: int = _setting(0, "Seed of all randomness.", most=2**63 - 1)
+
+    def __post_init__(self) -> None:
+        for setting in fields(self):
+            value = getattr(self, setting.name)
+            if value is None and setting.default is None:
+                continue
+            if expected := _unmet(setting, value):
+                raise GloveError(f"{flag(setting)} must be {expected}, not {value!r}.")
+            if not choices(setting):  # NumPy's numbers are welcome, but cannot be stored as JSON.
+                object.__setattr__(self, setting.name, number_type(setting)(value))
+
+
+def _unmet(setting: Field[Any], value: Any) -> str | None:
+    """Describe what the setting takes, unless the value is that."""
+    if words := choices(setting):
+        return None if value in words else f"one of {', '.join(words)}"
+    least, most, positive = (setting.metadata[key] for key in ("least", "most", "positive"))
+    whole = number_type(setting) is int
+    numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
+    if numeric and least <= value <= most and value != math.inf and (value > 0 or not positive):
+        return None
+    lower = "above 0" if positive else f"of at least {least}"
+    upper = f" and at most {most}" if most < math.inf else ""
+    return f"a {'whole ' * whole}number {lower}{upper}"
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSettings(_Settings):
+    """How text becomes co-occurrence counts."""
+
+    tokenizer: Tokenizer = _setting(
+        "words",
+        "'words' lower-cases raw text and removes punctuation; 'whitespace' only splits it.",
+    )
+    min_count: int = _setting(5, "Leave out words seen fewer times than this.", least=1)
+    max_vocab: int | None = _setting(
+        None, "Keep only this many of the most frequent words.", least=1, most=2**31 - 16
+    )
+    window: int = _setting(15, "How many words away a context may be.", least=1, most=10_000)
+    context: Context = _setting("symmetric", "On which side of a word its contexts lie.")
+    weighting: Weighting = _setting(
+        "harmonic", "A pair at distance d adds 1/d ('harmonic') or 1 ('flat')."
+    )
+    subsample: float = _setting(
+        0.0,
+        "Drop at random some tokens of words whose share of the corpus is above this, such as "
+        "1e-4. At 0, counts are exact.",
+        most=1,
+    )
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainSettings(_Settings):
+    """How counts become a model. Settings left at None are chosen to suit the data."""
+
+    dim: int = _setting(100, "Numbers in each vector.", least=1, most=4096)
+    epochs: int = _setting(15, "Passes over the counts.", least=1, most=1_000_000)
+    x_max: float = _setting(100.0, "Counts from here up have full weight.", positive=True)
+    alpha: float = _setting(0.75, "Smaller counts have weight (count / x_max) ^ alpha.", most=10)
+    optimizer: Optimizer = _setting("adam", "How gradients become steps.")
+    learning_rate: float | None = _setting(
+        None, "The first step size. It falls linearly to zero. [default: adapts]", positive=True
+    )
+    l2: float | None = _setting(
+        None,
+        "Penalty on the length of each vector. 0 gives the GloVe paper's objective exactly. "
+        "[default: adapts]",
+    )
+    unseen_weight: float | None = _setting(
+        None,
+        "Total weight, for each word, of the contexts that it was never seen with. "
+        "[default: adapts; 0 with --l2 0]",
+    )
+    batch_size: int | None = _setting(
+        None,
+        "About how many pairs make a mini-batch. The number of pairs, or more, gives the full "
+        "batch. [default: adapts]",
+        least=1,
+    )
+    tolerance: float | None = _setting(
+        None,
+        "Stop early once an epoch lowers the cost by less than this share of it, such as 0.01.",
+        positive=True,
+        most=1,
+    )
+    partitions: int | None = _setting(
+        None,
+        "Parts of the counts that train side by side and are then merged. [default: one that "
+        "uses every core in local mode; up to one for each task slot on a cluster]",
+        least=1,
+        most=16_384,
+    )

@@ -1,0 +1,119 @@
+"""Starting Spark: by itself on a laptop, or on the user's terms under spark-submit."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+
+from pyspark import SparkConf, SparkContext
+from pyspark.sql import SparkSession
+
+from glove_spark.errors import GloveError
+from glove_spark.spark.stage import SPARK_FAILURES
+
+_TUNING = {
+    "spark.app.name": "glove-spark",
+    # Model stripes are dense floats, which do not compress.
+    "spark.broadcast.compress": "false",
+    # A training task should wait for the executor that has its tiles on disk.
+    "spark.locality.wait": "10min",
+    # Small batches let the JVM and Python work at the same time.
+    "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
+}
+
+_LOCAL = {
+    "spark.driver.bindAddress": "127.0.0.1",
+    "spark.driver.host": "127.0.0.1",
+    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+    "spark.python.unix.domain.socket.enabled": "true",
+    "spark.sql.adaptive.enabled": "false",
+    # Local files are cheap to list and to open: many small ones need no more tasks than one large.
+    "spark.sql.files.openCostInBytes": "256k",
+    "spark.sql.sources.parallelPartitionDiscovery.threshold": str(2**31 - 1),
+    "spark.ui.enabled": "false",
+    "spark.ui.showConsoleProgress": "false",
+}
+
+
+def start_spark(master: str | None = None, conf: Mapping[str, str] | None = None) -> SparkSession:
+    """Return a session tuned for these jobs, or the one that is already running.
+
+    With no `master`, Spark runs in this machine's cores and listens on loopback only. What is in
+    `conf`, or was given to spark-submit, always wins over the tuning.
+    """
+    if running := SparkSession.getActiveSession():
+        return running
+    chosen = {**(conf or {}), **({"spark.master": master} if master else {})}
+    if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM.
+        SparkContext._ensure_initialized()
+        return _create({**dict(SparkConf().getAll()), **chosen})
+
+    _require_java()
+    if is_local(chosen.setdefault("spark.master", "local[*]")):
+        os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        # Workers must run the interpreter that has this package, whichever is first on PATH.
+        os.environ["PYSPARK_PYTHON"] = sys.executable
+        chosen.setdefault("spark.driver.memory", f"{_heap_megabytes()}m")
+    if "spark.log.level" in chosen:
+        return _create(chosen)
+    with _log_set_aside():
+        return _create(chosen)
+
+
+def is_local(master: str | None) -> bool:
+    """Say whether this master runs tasks inside the driver's JVM."""
+    return (master or "").partition("[")[0] == "local"
+
+
+def _create(chosen: Mapping[str, str]) -> SparkSession:
+    local = is_local(chosen.get("spark.master"))
+    return SparkSession.builder.config(
+        map={**_TUNING, **(_LOCAL if local else {}), **chosen}
+    ).getOrCreate()
+
+
+def _heap_megabytes() -> int:
+    """Size the JVM, which only passes data along: the arithmetic happens in Python workers."""
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    return max(1024, min(1024 + 512 * (os.cpu_count() or 1), memory // 4))
+
+
+def _require_java() -> None:
+    home = os.environ.get("JAVA_HOME")
+    if not shutil.which("java", path=str(Path(home, "bin")) if home else None):
+        where = f"JAVA_HOME is {home}, which has no bin/java" if home else "none is on PATH"
+        raise GloveError(
+            f"Spark needs Java 17 or later, but {where}. Install it (for example with "
+            "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`), and put it on "
+            "PATH or point JAVA_HOME at it."
+        )
+
+
+@contextmanager
+def _log_set_aside() -> Iterator[None]:
+    """Give a JVM launched in this block a nameless file for its standard error.
+
+    Some of its chatter comes before any logging settings are read. The file explains a failed
+    start, and is otherwise never shown.
+    """
+    sys.stderr.flush()
+    terminal = os.dup(2)
+    with tempfile.TemporaryFile("a+", errors="replace") as log:
+        os.dup2(log.fileno(), 2)
+        try:
+            yield
+        except SPARK_FAILURES as error:
+            log.seek(0)
+            lines = [line for line in [*log, *str(error).splitlines()] if line.strip()]
+            causes = [line for line in lines if "Error" in line or "Exception" in line]
+            cause = (causes or lines)[0].strip()
+            raise GloveError(
+                f"Spark did not start: {cause}\nCheck --master and --conf, and that "
+                "`java -version` says 17 or later. --conf spark.log.level=INFO shows Spark's log."
+            ) from error
+        finally:
+            os.dup2(terminal, 2)
+            os.close(terminal)

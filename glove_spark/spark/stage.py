@@ -1,0 +1,71 @@
+"""Running Spark jobs as one named stage: its progress, and its failures in plain words."""
+
+import re
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from py4j.protocol import Py4JError
+from pyspark.errors import PySparkException
+from pyspark.sql import SparkSession
+
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+
+SPARK_FAILURES = (PySparkException, Py4JError)
+
+_POLL_SECONDS = 0.5
+
+# An executor's error reaches the driver only as text, inside a Java trace.
+_RAISED_IN_TASK = re.compile(r"glove_spark\.errors\.GloveError: (.+)")
+_REMEDIES = {
+    "No space left on device": "A disk is full. Free some space, or move Spark's scratch files "
+    "with --conf spark.local.dir=FOLDER.",
+    "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "
+    "or spark.executor.memory on a cluster, with --conf.",
+    "MemoryError": "A Python worker ran out of memory. Use more --partitions, or a smaller "
+    "--dim or --max-vocab.",
+}
+
+
+@contextmanager
+def explained_failures() -> Iterator[None]:
+    """Turn the Spark failures that a user can fix into `GloveError`."""
+    try:
+        yield
+    except SPARK_FAILURES as error:
+        text = str(error)
+        if raised := _RAISED_IN_TASK.search(text):
+            raise GloveError(raised[1]) from error
+        for sign, remedy in _REMEDIES.items():
+            if sign in text:
+                raise GloveError(remedy) from error
+        raise
+
+
+@contextmanager
+def spark_stage(spark: SparkSession, progress: Progress, name: str) -> Iterator[None]:
+    """Report the tasks of the jobs that run in this block."""
+    tracker = spark.sparkContext.statusTracker()
+    jobs: set[int] = set()
+    finished = threading.Event()
+
+    def report() -> None:
+        jobs.update(tracker.getActiveJobsIds())
+        ids = {stage for job in map(tracker.getJobInfo, jobs) if job for stage in job.stageIds}
+        stages = [stage for stage in map(tracker.getStageInfo, ids) if stage]
+        if total := sum(stage.numTasks for stage in stages):
+            progress.advance(sum(stage.numCompletedTasks for stage in stages), total)
+
+    def watch() -> None:
+        while not finished.wait(_POLL_SECONDS):
+            report()
+
+    watcher = threading.Thread(target=watch, daemon=True)
+    with progress.stage(name), explained_failures():
+        watcher.start()
+        try:
+            yield
+        finally:
+            finished.set()
+            watcher.join()

@@ -1,0 +1,1 @@
+"""What is on disk, its versions, and how it is committed."""

@@ -1,0 +1,118 @@
+"""Stored counts: one Parquet row for each word, holding its contexts and their counts."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from glove_spark.arrays import Doubles, Ints, spans
+from glove_spark.errors import GloveError
+from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.manifest import Stored, open_stored
+from glove_spark.storage.vocabulary import Vocabulary
+
+if TYPE_CHECKING:
+    from pyspark import RDD
+    from pyspark.sql import DataFrame, SparkSession
+
+# Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
+PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
+
+_PAIRS = "pairs"
+_ROWS_READ_AT_ONCE = 512
+
+
+class Rows(NamedTuple):
+    """Rows of the count matrix. Row k has the cells from ``offsets[k]`` to ``offsets[k + 1]``."""
+
+    words: Ints
+    offsets: Ints
+    contexts: Ints
+    counts: Doubles | Ints
+
+    def to_arrow(self) -> pa.RecordBatch:
+        offsets = pa.array(self.offsets, pa.int32())
+        return pa.record_batch(
+            {
+                "word_id": pa.array(self.words, pa.int32()),
+                "context_ids": pa.ListArray.from_arrays(offsets, self.contexts),
+                "counts": pa.ListArray.from_arrays(offsets, self.counts),
+            }
+        )
+
+
+class Counts(Stored):
+    """Stored co-occurrence counts."""
+
+    @classmethod
+    def open(cls, path: PathLike, spark: SparkSession | None = None) -> Counts:
+        """Open counts, or those of a `run` folder. Only remote paths need `spark`."""
+        return cls(**vars(open_stored(locate(path, spark), "counts")))
+
+    @property
+    def words(self) -> int:
+        return int(self.manifest["words"])
+
+    @property
+    def pairs(self) -> int:
+        """Non-zero cells of the whole matrix."""
+        return int(self.manifest["pairs"])
+
+    @property
+    def triangular(self) -> bool:
+        """Whether the matrix is symmetric, and only cells with context id <= word id are stored."""
+        return bool(self.manifest["triangular"])
+
+    def vocabulary(self) -> Vocabulary:
+        return Vocabulary.read(self.data)
+
+    def files(self, spark: SparkSession) -> RDD[bytes]:
+        """Return the bytes of each file of pairs, for `decode`.
+
+        The JVM fetches them from any file system, and Arrow decodes them four times as fast as
+        Spark can hand over the same rows.
+        """
+        names = [name for name in self.manifest["files"] if name.startswith(f"{_PAIRS}/")]
+        files = spark.read.format("binaryFile").load([(self.data / n).pattern for n in names])
+        return files.select("content").rdd.map(lambda row: row[0])
+
+
+def write_pairs(pairs: DataFrame, data: Location) -> None:
+    """Write rows of `PAIRS_SCHEMA`, a file for each partition."""
+    pairs.write.parquet((data / _PAIRS).uri)
+
+
+def decode(file: bytes, cells: int) -> Iterator[Rows]:
+    """Read a file of pairs, about `cells` at a time."""
+    try:
+        parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=True)
+        waiting: list[pa.RecordBatch] = []
+        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
+            waiting.append(batch)
+            if sum(len(held["counts"].values) for held in waiting) >= cells:
+                yield from _rows(waiting, cells)
+                waiting.clear()
+        yield from _rows(waiting, cells)
+    except (OSError, pa.ArrowInvalid) as error:
+        cause = str(error).splitlines()[0]
+        raise GloveError(
+            f"The counts are damaged ({cause}). Restore them, or count again."
+        ) from error
+
+
+def _rows(batches: list[pa.RecordBatch], cells: int) -> Iterator[Rows]:
+    if not batches:
+        return
+    words, contexts, counts = pa.concat_batches(batches).columns
+    offsets = np.asarray(contexts.offsets)
+    for start, stop in spans(offsets, 2 * cells):
+        yield Rows(
+            np.asarray(words[start:stop]),
+            offsets[start : stop + 1] - offsets[start],
+            np.asarray(contexts[start:stop].flatten()),
+            np.asarray(counts[start:stop].flatten()),
+        )

@@ -1,0 +1,35 @@
+"""The vocabulary, which counts and models store alike."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from glove_spark.arrays import Ints
+from glove_spark.storage.location import Location
+
+_FILE = "vocabulary.parquet"
+
+
+@dataclass(frozen=True)
+class Vocabulary:
+    """Words, most frequent first. A word's position is its id."""
+
+    words: pa.StringArray
+    frequencies: Ints
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def write(self, folder: Location) -> None:
+        ids = np.arange(len(self), dtype=np.int32)
+        table = pa.table({"id": ids, "word": self.words, "frequency": self.frequencies})
+        with (folder / _FILE).writing() as file:
+            pq.write_table(table, file, write_page_checksum=True)
+
+    @classmethod
+    def read(cls, folder: Location) -> "Vocabulary":
+        with (folder / _FILE).reading() as file:
+            table = pq.ParquetFile(file, page_checksum_verification=True).read()
+        return cls(table["word"].combine_chunks(), table["frequency"].to_numpy())

@@ -1,0 +1,28 @@
+import hypothesis
+import plain
+import pytest
+
+import glove_spark
+
+hypothesis.settings.register_profile("quick", max_examples=80, deadline=None, derandomize=True)
+hypothesis.settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def spark():
+    session = glove_spark.start_spark("local[2]", {"spark.sql.shuffle.partitions": "2"})
+    yield session
+    session.stop()
+
+
+@pytest.fixture(scope="session")
+def topics(tmp_path_factory):
+    return plain.write_corpus(tmp_path_factory.mktemp("corpus") / "t.txt", plain.topic_documents())
+
+
+@pytest.fixture(scope="session")
+def finished(spark, topics, tmp_path_factory):
+    """The folder of a finished run. Tests must not change it."""
+    out = tmp_path_factory.mktemp("run")
+    glove_spark.run(spark, topics, out, training=glove_spark.TrainSettings(dim=8))
+    return out

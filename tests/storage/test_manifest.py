@@ -1,0 +1,130 @@
+import json
+
+import pytest
+
+from glove_spark import GloveError
+from glove_spark.storage.location import HadoopLocation, locate
+from glove_spark.storage.manifest import MANIFEST, Draft, drafting, open_stored
+
+
+@pytest.fixture(params=["local", "hadoop"])
+def root(request, tmp_path):
+    """The folder tmp_path/out, reached directly or through a real Hadoop file system."""
+    if request.param == "local":
+        return locate(tmp_path / "out")
+    spark = request.getfixturevalue("spark")
+    host = tmp_path.name.replace("_", "-")
+    spark.conf.set(f"fs.viewfs.mounttable.{host}.link./mount", tmp_path.as_uri())
+    location = locate(f"viewfs://{host}/mount/out", spark)
+    assert isinstance(location, HadoopLocation)
+    return location
+
+
+def put(location, text):
+    with location.writing() as file:
+        file.write_text(text)
+
+
+def store(root, text, overwrite=False):
+    with drafting(root, "model", overwrite) as draft:
+        put(draft.data / "words.npy", text)
+        return draft.commit({"dim": 1})
+
+
+def content(root):
+    with (open_stored(root, "model").data / "words.npy").reading() as file:
+        return file.read_text()
+
+
+def data_folders(root):
+    return [name for name in root.names() if name.startswith("data-")]
+
+
+def test_nothing_is_visible_before_the_commit(root):
+    with drafting(root, "model", overwrite=False) as draft:
+        put(draft.data / "words.npy", "one")
+        with pytest.raises(GloveError, match="no finished model"):
+            open_stored(root, "model")
+        draft.commit({})
+    assert content(root) == "one"
+    assert open_stored(root, "model").manifest["format_version"] == 1
+
+
+def test_replacing_needs_leave(root):
+    store(root, "old")
+    with pytest.raises(GloveError, match="--overwrite"):
+        store(root, "new")
+    assert content(root) == "old"
+    store(root, "new", overwrite=True)
+    assert content(root) == "new"
+    assert len(data_folders(root)) == 1
+
+
+def test_a_failed_job_leaves_the_old_result_and_nothing_else(root):
+    store(root, "old")
+    before = root.sizes()
+
+    def fail():
+        with drafting(root, "model", overwrite=True) as draft:
+            put(draft.data / "words.npy", "new")
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fail()
+    assert root.sizes() == before
+    assert content(root) == "old"
+
+
+def test_other_peoples_files_are_never_deleted(root):
+    old = store(root, "old")
+    theirs = [root / "notes.txt", old.data / "notes.txt", root / f"data-{'0' * 16}" / "words.npy"]
+    for file in theirs:
+        put(file, "mine")
+    store(root, "new", overwrite=True)
+    assert all(file.exists() for file in theirs)
+    assert not (old.data / "words.npy").exists()
+
+
+def test_counts_cannot_replace_a_model(root):
+    store(root, "old")
+    with pytest.raises(GloveError, match="would be lost"), drafting(root, "counts", overwrite=True):
+        pass
+    with pytest.raises(GloveError, match="holds a model"):
+        open_stored(root, "counts")
+
+
+def test_the_slower_of_two_jobs_is_refused(root):
+    with drafting(root, "model", overwrite=True) as slower:
+        put(slower.data / "words.npy", "slower")
+        store(root, "faster")
+        with pytest.raises(GloveError, match="Another job"):
+            slower.commit({})
+    assert content(root) == "faster"
+    assert len(data_folders(root)) == 1
+
+
+def test_a_killed_jobs_files_go_with_the_next_commit(root):
+    killed = Draft(root, "model", overwrite=False)
+    put(killed.data / "words.npy", "half")
+    store(root, "whole")
+    assert not killed.data.exists()
+
+
+def test_damage_is_reported(root):
+    file = store(root, "whole").data / "words.npy"
+    put(file, "cut")
+    with pytest.raises(GloveError, match="3 bytes instead of 5"):
+        content(root)
+    file.remove()
+    with pytest.raises(GloveError, match="is missing"):
+        content(root)
+    put(root / MANIFEST, "{")
+    with pytest.raises(GloveError, match="is damaged"):
+        content(root)
+
+
+def test_a_later_format_is_refused(root):
+    manifest = store(root, "one").manifest
+    put(root / MANIFEST, json.dumps(manifest | {"format_version": 2}))
+    with pytest.raises(GloveError, match="Upgrade"):
+        content(root)
