@@ -1,0 +1,86 @@
+"""Finding a corpus's files, and reading them as documents."""
+
+import glob
+import os
+import re
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType, StringType
+
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+from glove_spark.storage.location import HadoopLocation, LocalLocation, Location, PathLike, locate
+from glove_spark.storage.manifest import MANIFEST
+
+Corpus = PathLike | Sequence[PathLike] | DataFrame
+"""Text files, folders and patterns, or a DataFrame with one column of text or of tokens."""
+
+# What Spark and Hadoop leave beside data that they write.
+_BOOKKEEPING = re.compile(r"_SUCCESS|_(started|committed)_\d+|\..*\.crc")
+
+
+def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> DataFrame:
+    """Return a row for each document, with its ``text`` and, for messages, its ``source``."""
+    if isinstance(corpus, DataFrame):
+        return _from_frame(corpus)
+    paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
+    # A file that two paths reach counts once.
+    files = {file.pattern for path in paths for file in _find(spark, path, progress)}
+    if not files:
+        raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
+    lines = spark.read.text(sorted(files))
+    return lines.select(sql.col("value").alias("text"), sql.input_file_name().alias("source"))
+
+
+def _from_frame(frame: DataFrame) -> DataFrame:
+    kinds = [field.dataType for field in frame.schema]
+    items = [kind.elementType if isinstance(kind, ArrayType) else kind for kind in kinds]
+    if len(items) != 1 or not isinstance(items[0], StringType):
+        raise GloveError(
+            "The corpus must have one column, of strings or of arrays of strings, but it is "
+            f"{frame.schema.simpleString()}. Select the column that holds the text."
+        )
+    return frame.toDF("text").withColumn("source", sql.lit("the DataFrame"))
+
+
+def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[Location]:
+    """List files ourselves, because Spark's own listing passes over some without a word."""
+    given = locate(path, spark)
+    matches = [given] if given.exists() else _expand(given)
+    if not matches:
+        raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
+    for match in matches:
+        for file in [match] if match.is_file() else _files_below(match, progress):
+            name = file.uri.rpartition("/")[2]
+            if match is not given and _BOOKKEEPING.fullmatch(name):
+                continue
+            if name.startswith(("_", ".")) or ":" in name:
+                raise GloveError(
+                    f"Spark cannot read {file}: its name starts with '_' or '.', or has a ':'. "
+                    "Rename it, or move it out of the corpus."
+                )
+            yield file
+
+
+def _expand(pattern: Location) -> list[Location]:
+    if isinstance(pattern, HadoopLocation):
+        found = pattern.system.globStatus(pattern.path) or []
+        return [HadoopLocation(pattern.hadoop, pattern.system, one.getPath()) for one in found]
+    names = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 (it may be absolute)
+    return [LocalLocation(Path(name)) for name in names]
+
+
+def _files_below(folder: Location, progress: Progress) -> Iterator[Location]:
+    names = [name for name in folder.sizes() if not _BOOKKEEPING.fullmatch(Path(name).name)]
+    if results := [name for name in names if Path(name).name == MANIFEST]:
+        raise GloveError(
+            f"The corpus folder holds this tool's own output ({folder / results[0]}), which would "
+            "be counted as text. Move it, or name the files with a pattern such as '*.txt'."
+        )
+    hidden = {name for name in names if "/." in f"/{name}"}
+    if hidden:
+        progress.note(f"Left out {len(hidden)} hidden file(s), such as {folder / min(hidden)}")
+    return (folder / name for name in names if name not in hidden)

@@ -1,0 +1,1 @@
+"""Tokens in, a vocabulary and co-occurrence counts out."""

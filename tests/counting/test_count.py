@@ -1,0 +1,97 @@
+import math
+import re
+from pathlib import Path
+
+import duckdb
+import plain
+import pytest
+
+from glove_spark import Counts, CountSettings, GloveError, count
+from glove_spark.counting import job
+
+
+def check(counts, documents, settings):
+    vocabulary = plain.vocabulary(documents, settings)
+    stored = counts.vocabulary()
+    assert list(zip(stored.words.to_pylist(), stored.frequencies, strict=True)) == vocabulary
+    expected = plain.cooccurrences(documents, dict(vocabulary), settings)
+    assert plain.stored_cells(counts) == expected
+    facts = counts.describe()
+    assert facts["words"] == len(vocabulary)
+    assert facts["tokens"] == sum(map(len, documents))
+    assert facts["documents"] == sum(map(bool, documents))
+    assert facts["pairs"] == len(expected)
+    assert facts["total"] == pytest.approx(math.fsum(expected.values()), rel=1e-12)
+
+
+def frame(spark, documents, partitions):
+    rows = [(" ".join(tokens),) for tokens in documents]
+    return spark.createDataFrame(rows, "line string").repartition(partitions)
+
+
+@pytest.mark.parametrize(
+    ("settings", "partitions"),
+    [
+        (CountSettings(), 1),
+        (CountSettings(), 7),
+        (CountSettings(min_count=1, window=3, context="left", weighting="flat"), 3),
+        (CountSettings(min_count=2, max_vocab=41, context="right", tokenizer="whitespace"), 2),
+    ],
+)
+def test_equals_a_plain_counter(spark, tmp_path, monkeypatch, settings, partitions):
+    monkeypatch.setattr(job, "_VISITS_A_BLOCK", 40_000 // partitions)
+    documents = plain.zipf_documents(partitions)
+    check(
+        count(spark, frame(spark, documents, partitions), tmp_path, settings), documents, settings
+    )
+
+
+@pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
+def test_a_file_as_windows_saves_it(spark, tmp_path, tokenizer):
+    (tmp_path / "a.txt").write_bytes("\ufeffone  two\r\n\r\n\ttwo café \r\ncafé last".encode())
+    settings = CountSettings(min_count=1, tokenizer=tokenizer)
+    documents = [["one", "two"], ["two", "café"], ["café", "last"]]
+    check(count(spark, tmp_path / "a.txt", tmp_path / "out [1]", settings), documents, settings)
+
+
+def test_arrays_are_tokens_as_they_stand(spark, tmp_path):
+    rows = [(["New York", None, "", "é!"],), (None,), ([],), (["é!", "É!"],)]
+    settings = CountSettings(min_count=1)
+    counts = count(spark, spark.createDataFrame(rows, "t array<string>"), tmp_path, settings)
+    check(counts, [["New York", "é!"], ["é!", "É!"]], settings)
+
+
+def test_subsampling_does_not_depend_on_the_partitioning(spark, tmp_path):
+    documents, settings = plain.zipf_documents(0), CountSettings(subsample=0.01, seed=3)
+    one, many = (
+        plain.stored_cells(count(spark, frame(spark, documents, n), tmp_path / str(n), settings))
+        for n in (1, 5)
+    )
+    exact = plain.cooccurrences(documents, dict(plain.vocabulary(documents, settings)), settings)
+    assert one == many
+    assert 0 < one["w1", "w1"] < exact["w1", "w1"] / 4
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("", "corpus is empty"),
+        (" \n...\n", "corpus is empty"),
+        ("a b c", "vocabulary is empty.*--min-count"),
+        ("a\n" * 9, "share a line"),
+    ],
+)
+def test_nothing_to_count(spark, tmp_path, text, message):
+    (tmp_path / "a.txt").write_text(text)
+    with pytest.raises(GloveError, match=message):
+        count(spark, tmp_path / "a.txt", tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_the_documented_queries(spark, finished):
+    page = (Path(__file__).parents[2] / "docs/formats.md").read_text(encoding="utf-8")
+    page = page.replace("out/counts", f"{finished}/counts")
+    for_duckdb, for_spark = re.findall(r"```sql\n(.*?)```", page, re.DOTALL)
+    expected = sorted((*pair, x) for pair, x in plain.stored_cells(Counts.open(finished)).items())
+    assert sorted(duckdb.sql(for_duckdb).fetchall()) == expected
+    assert sorted(map(tuple, spark.sql(for_spark).collect())) == expected
