@@ -1,0 +1,211 @@
+"""Arranging counts as tiles: `deal` them to partitions, and `assemble` each partition's on disk.
+
+Tiles are read through a memory map, so they cost no copying while they fit in memory, and stream
+from disk when they do not.
+"""
+
+import math
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glove_spark.arrays import Ints, Records, spans
+from glove_spark.jit import inline, kernel
+from glove_spark.storage.counts import Rows
+from glove_spark.training.grid import Grid
+
+_CELLS_AT_ONCE = 1 << 18
+
+
+class Parcel(NamedTuple):
+    """Some of a partition's cells. Tile t has ``cells[offsets[t]:offsets[t + 1]]``."""
+
+    offsets: Ints
+    cells: Records
+
+
+class Tiles(NamedTuple):
+    """All of a partition's cells, ordered by tile, by row and by column."""
+
+    offsets: Ints
+    """Row r of tile t has the cells from ``offsets[t * block_size + r]`` to the next offset."""
+    cells: Records
+
+
+class Summary(NamedTuple):
+    """What the defaults need to know of some cells. Below, f is a weight and X a count."""
+
+    weight: float = 0.0
+    """Sum of f."""
+    log: float = 0.0
+    """Sum of f log X."""
+    square: float = 0.0
+    """Sum of f (log X)^2."""
+    smallest: float = math.inf
+    """Least log X."""
+
+    @classmethod
+    def of_all(cls, parts: Iterable["Summary"]) -> "Summary":
+        weights, logs, squares, smallest = zip(cls(), *parts, strict=True)
+        return cls(math.fsum(weights), math.fsum(logs), math.fsum(squares), min(smallest))
+
+
+def _dealt_cell(grid: Grid) -> np.dtype[np.void]:
+    return np.dtype([("row", grid.index_type), ("column", grid.index_type), ("count", "f4")])
+
+
+def _tile_cell(grid: Grid) -> np.dtype[np.void]:
+    return np.dtype([("column", grid.index_type), ("log", "f4"), ("weight", "f4")])
+
+
+def deal(batches: Iterable[Rows], grid: Grid, triangular: bool) -> Iterator[tuple[int, Parcel]]:
+    """Yield each batch's cells by partition. A triangle is mirrored into the whole matrix."""
+    tiles = grid.blocks**2
+    ids = np.arange(grid.words.ids)
+    # Tiles are numbered through all partitions. A cell's is its word's term plus its context's.
+    stripe, block, row = grid.words.place(ids)
+    words = np.column_stack([stripe * grid.contexts.stripes * tiles + block * grid.blocks, row])
+    stripe, block, row = grid.contexts.place(ids)
+    contexts = np.column_stack([stripe * tiles + block, row])
+    places = np.hstack([words, contexts]).astype(np.uint32)
+    for rows in batches:
+        offsets = np.zeros(grid.partitions * tiles + 2, np.int64)
+        cells = np.empty(len(rows.counts) * (1 + triangular), _dealt_cell(grid))
+        _deal(rows, triangular, places, offsets, cells)
+        for partition in range(grid.partitions):
+            own = offsets[partition * tiles : (partition + 1) * tiles + 1]
+            if own[-1] > own[0]:
+                yield partition, Parcel(own - own[0], cells[own[0] : own[-1]])
+
+
+def assemble(
+    parcels: Iterable[Parcel], grid: Grid, x_max: float, alpha: float, folder: Path, threads: int
+) -> Summary:
+    """Write a partition's tiles into `folder`. They do not depend on the order of the parcels."""
+    spool = folder / "spool"
+    bounds = _spool(parcels, spool, grid.blocks**2)
+    dealt = _mapped(spool, _dealt_cell(grid))
+    tile_offsets = np.concatenate([[0], np.cumsum(np.diff(bounds).sum(axis=0))])
+    height, width = grid.words.block_size, grid.contexts.block_size
+
+    def write(span: tuple[int, int]) -> Summary:
+        first, last = span
+        base, size = tile_offsets[first], tile_offsets[last] - tile_offsets[first]
+        offsets = np.zeros((last - first) * height + 2, np.int64)
+        columns, counts = np.empty(size, grid.index_type), np.empty(size, np.float32)
+        scratch = np.empty(size, dealt.dtype), np.empty(width + 1, np.int64)
+        _sort(dealt, bounds[:, first : last + 1].copy(), height, *scratch, offsets, columns, counts)
+
+        logs = np.log(counts)
+        # f(X) = min(1, (X / x_max)^alpha)
+        weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
+        cells = np.empty(size, _tile_cell(grid))
+        cells["column"], cells["log"], cells["weight"] = columns, logs, weights
+        _write_at(folder / "cells", base, cells)
+        _write_at(folder / "offsets", first * height, offsets[:-1] + base)
+        weighted = weights * logs
+        sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
+        return Summary._make([*sums, float(logs.min(initial=math.inf))])
+
+    (folder / "cells").touch()
+    (folder / "offsets").touch()
+    with ThreadPoolExecutor(threads) as pool:
+        summary = Summary.of_all(pool.map(write, spans(tile_offsets, _CELLS_AT_ONCE)))
+    spool.unlink()
+    return summary
+
+
+def open_tiles(folder: Path, grid: Grid) -> Tiles:
+    offsets = _mapped(folder / "offsets", np.dtype(np.uint64))
+    return Tiles(offsets, _mapped(folder / "cells", _tile_cell(grid)))
+
+
+def _spool(parcels: Iterable[Parcel], path: Path, tiles: int) -> Ints:
+    """Write parcels end to end, and return their offsets in the file: (parcels, tiles + 1)."""
+    bounds, written = [np.zeros(tiles + 1, np.int64)], 0
+    with path.open("wb") as file:
+        for parcel in parcels:
+            file.write(parcel.cells.view(np.uint8).data)
+            bounds.append(parcel.offsets + written)
+            written += len(parcel.cells)
+    return np.array(bounds)
+
+
+def _write_at(path: Path, index: int, items: Any) -> None:
+    with path.open("r+b") as file:
+        file.seek(index * items.itemsize)
+        file.write(items.view(np.uint8).data)
+
+
+def _mapped(path: Path, dtype: np.dtype[Any]) -> Any:
+    if not path.stat().st_size:  # An empty file cannot be mapped.
+        return np.frombuffer(b"", dtype)
+    return np.asarray(np.memmap(path, dtype, mode="r"))
+
+
+@inline
+def _deal_cell(
+    word: int, context: int, count: float, places: Ints, ends: Ints, cells: Records, fill: bool
+) -> None:
+    i, j = np.uint64(word), np.uint64(context)
+    tile = places[i, 0] + places[j, 2]
+    if fill:
+        cell = cells[np.uint64(ends[tile])]
+        cell["row"], cell["column"], cell["count"] = places[i, 1], places[j, 3], count
+    ends[tile] += 1
+
+
+@kernel
+def _deal(rows: Rows, mirror: bool, places: Ints, offsets: Ints, cells: Records) -> None:
+    """Counting sort by tile: one pass to size the tiles, and one to fill them."""
+    for fill in (False, True):
+        ends = offsets[1:] if fill else offsets[2:]
+        for k, word in enumerate(rows.words):
+            for at in range(np.uint64(rows.offsets[k]), np.uint64(rows.offsets[k + 1])):
+                context, count = rows.contexts[at], rows.counts[at]
+                _deal_cell(word, context, count, places, ends, cells, fill)
+                if mirror and context != word:
+                    _deal_cell(context, word, count, places, ends, cells, fill)
+        if not fill:
+            _accumulate(offsets)
+
+
+@inline
+def _accumulate(sizes: Ints) -> None:
+    for k in range(1, len(sizes)):
+        sizes[k] += sizes[k - 1]
+
+
+@kernel
+def _sort(
+    dealt: Records,
+    bounds: Ints,
+    height: int,
+    by_column: Records,
+    column_ends: Ints,
+    offsets: Ints,
+    columns: Ints,
+    counts: Any,
+) -> None:
+    """Gather each tile from the parcels, with counting sorts by column and then by row."""
+    for tile in range(bounds.shape[1] - 1):
+        # Shifted by one, so that filling a row moves its start up to where its end belongs.
+        row_ends = offsets[tile * height + 1 : (tile + 1) * height + 2]
+        column_ends[:] = 0
+        for parcel in range(len(bounds)):
+            for cell in dealt[bounds[parcel, tile] : bounds[parcel, tile + 1]]:
+                column_ends[cell["column"] + 1] += 1
+                row_ends[cell["row"] + 1] += 1
+        _accumulate(column_ends)
+        _accumulate(row_ends)
+        for parcel in range(len(bounds)):
+            for cell in dealt[bounds[parcel, tile] : bounds[parcel, tile + 1]]:
+                by_column[np.uint64(column_ends[cell["column"]])] = cell
+                column_ends[cell["column"]] += 1
+        for cell in by_column[: column_ends[-1]]:
+            at = np.uint64(row_ends[cell["row"]])
+            columns[at], counts[at] = cell["column"], cell["count"]
+            row_ends[cell["row"]] += 1

@@ -1,0 +1,170 @@
+"""Training on real Spark."""
+
+import os
+import shutil
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import plain
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from glove_spark import (
+    Counts,
+    CountSettings,
+    GloveError,
+    Progress,
+    TrainSettings,
+    Vectors,
+    count,
+    train,
+)
+from glove_spark.storage.location import locate
+from glove_spark.storage.manifest import drafting
+from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.training import executors
+
+
+def store_matrix(matrix, out):
+    with drafting(locate(out), "counts", overwrite=False) as draft:
+        words = pa.array([f"w{n}" for n in range(len(matrix))])
+        Vocabulary(words, np.ones(len(matrix), np.int64)).write(draft.data)
+        with (draft.data / "pairs/part-0.parquet").writing() as file:
+            pq.write_table(pa.table(plain.rows_of(matrix).to_arrow()), file)
+        draft.commit({"words": len(matrix), "pairs": int(np.sum(matrix > 0)), "triangular": False})
+    return out
+
+
+def sides(model):
+    return model.parameters("words"), model.parameters("contexts")
+
+
+def scratch_folders(spark):
+    def find(_):
+        return os.environ["SPARK_LOCAL_DIRS"].split(",")
+
+    roots = spark.sparkContext.parallelize([0], 1).flatMap(find).collect()
+    return [folder for root in roots for folder in Path(root).glob("glove-spark-*")]
+
+
+def assert_topics_found(model):
+    vectors = Vectors.load(model)
+    for word in vectors.words:
+        assert {other[:2] for other, _ in vectors.neighbors(word, 5)} == {word[:2]}
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_recovers_a_planted_matrix(spark, tmp_path, partitions):
+    random = np.random.default_rng(0)
+    planted = plain.predictions(*random.normal(0, 0.7, (2, 160, 5))) + 4
+    seen = random.random(planted.shape) < 0.6
+    counts = store_matrix(np.exp(planted) * seen, tmp_path / "counts")
+    settings = TrainSettings(dim=4, epochs=25, x_max=1, l2=0, partitions=partitions)
+    model = train(spark, counts, tmp_path / "model", settings)
+    errors = plain.predictions(*sides(model)) - planted
+    assert np.sqrt(np.mean(errors[~seen] ** 2)) < 0.02 * planted.std()
+    assert model.manifest["cost"] < 1e-3
+
+
+def test_the_cost_is_half_the_mean_without_penalties(spark, tmp_path):
+    random = np.random.default_rng(0)
+    matrix = random.lognormal(2, 2, (40, 40)) * (random.random((40, 40)) < 0.5)
+    settings = TrainSettings(dim=4, epochs=1, learning_rate=1e-9, partitions=2)
+    model = train(spark, store_matrix(matrix, tmp_path / "counts"), tmp_path / "model", settings)
+    total = plain.objective(*sides(model), *plain.weights_and_logs(matrix))
+    assert model.manifest["cost"] == pytest.approx(total / np.count_nonzero(matrix), rel=1e-5)
+
+
+@pytest.mark.parametrize(
+    "chosen",
+    [
+        {},
+        {"optimizer": "adagrad"},
+        {"optimizer": "sgd"},
+        {"partitions": 3, "epochs": 6},
+        {"batch_size": 10**9, "epochs": 100},
+    ],
+    ids=str,
+)
+def test_default_rates_find_the_topics(spark, finished, tmp_path, chosen):
+    assert_topics_found(train(spark, finished, tmp_path, TrainSettings(dim=8, **chosen)))
+    assert not scratch_folders(spark)
+
+
+def test_a_few_words_on_more_partitions_than_cells(spark, tmp_path):
+    (tmp_path / "a.txt").write_text("one two three")
+    counts = count(spark, tmp_path / "a.txt", tmp_path / "counts", CountSettings(min_count=1))
+    settings = TrainSettings(dim=8, epochs=3, partitions=16)
+    vectors = train(spark, counts, tmp_path / "model", settings).vectors()
+    assert np.isfinite(vectors).all()
+    assert np.linalg.norm(vectors, axis=1).min() > 0.01
+
+
+def test_stops_early_when_the_cost_levels(spark, finished, tmp_path):
+    model = train(spark, finished, tmp_path, TrainSettings(dim=8, epochs=500, tolerance=0.05))
+    *before, levelled, _cooling = costs = model.manifest["costs"]
+    assert model.manifest["epochs"] == len(costs) < 30
+    assert np.all(np.divide(before[1:], before[:-1]) <= 0.95)
+    assert levelled > 0.95 * before[-1]
+    assert_topics_found(model)
+
+
+@pytest.mark.parametrize(("optimizer", "rate"), [("adam", 100), ("sgd", 1e6)])
+def test_divergence_stops_and_spares_the_old_model(spark, finished, tmp_path, optimizer, rate):
+    shutil.copytree(finished / "model", out := tmp_path / "model")
+    before = locate(out).sizes()
+    settings = TrainSettings(dim=8, optimizer=optimizer, learning_rate=rate)
+    with pytest.raises(GloveError, match=r"diverged in epoch 1.*--learning-rate"):
+        train(spark, finished, out, settings, overwrite=True)
+    assert locate(out).sizes() == before
+    assert not scratch_folders(spark)
+
+
+def test_damaged_counts_are_not_trained_on(spark, finished, tmp_path):
+    shutil.copytree(finished / "counts", tmp_path / "counts", ignore=shutil.ignore_patterns(".*"))
+    file = next((Counts.open(tmp_path).data / "pairs").path.glob("*.parquet"))
+    content = bytearray(file.read_bytes())
+    content[len(content) // 3] ^= 1
+    file.write_bytes(content)
+    with pytest.raises(GloveError, match="counts are damaged"):
+        train(spark, tmp_path, tmp_path / "model")
+
+
+class TestSameBits:
+    SETTINGS = TrainSettings(dim=8, epochs=4, partitions=4, seed=7)
+
+    @pytest.fixture(scope="class")
+    @classmethod
+    def expected(cls, spark, finished, tmp_path_factory):
+        return sides(train(spark, finished, tmp_path_factory.mktemp("model"), cls.SETTINGS))
+
+    def test_when_replicas_are_summed_on_the_executors(
+        self, spark, finished, tmp_path, expected, monkeypatch
+    ):
+        monkeypatch.setattr(executors, "REPLY_BYTES", 1)
+        monkeypatch.setattr(executors, "_REPLIES_AT_ONCE", 2)
+        np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
+
+    def test_when_an_executor_loses_its_tiles(self, spark, finished, tmp_path, expected):
+        class Vandal(Progress):
+            def advance(self, done, total, detail=""):
+                if detail and done < 3:
+                    shutil.rmtree(scratch_folders(spark)[0])
+
+        model = train(spark, finished, tmp_path, self.SETTINGS, progress=Vandal())
+        np.testing.assert_equal(sides(model), expected)
+
+    def test_when_the_counts_are_in_more_files(
+        self, spark, topics, tmp_path, expected, monkeypatch
+    ):
+        monkeypatch.setattr("glove_spark.counting.job._VISITS_A_BLOCK", 30_000)
+        counts = count(spark, topics, tmp_path / "counts")
+        assert len(counts.manifest["files"]) > 4
+        model = train(spark, counts, tmp_path / "model", self.SETTINGS)
+        np.testing.assert_equal(sides(model), expected)
+
+    def test_but_not_with_another_seed(self, spark, finished, tmp_path, expected):
+        model = train(spark, finished, tmp_path, replace(self.SETTINGS, seed=8))
+        assert not np.allclose(sides(model), expected, atol=0.01)
