@@ -1,0 +1,3 @@
+from glove_spark.cli.main import main
+
+main()

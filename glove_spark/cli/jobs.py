@@ -1,0 +1,150 @@
+"""The commands that run on Spark: run, count and train."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import fields
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import click
+
+import glove_spark
+from glove_spark.cli.display import choose_display
+from glove_spark.progress import Progress
+from glove_spark.settings import CountSettings, TrainSettings, choices, flag, number_type
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+Settings = TypeVar("Settings", CountSettings, TrainSettings)
+Command = TypeVar("Command", bound=click.Command)
+
+
+def _parse_conf(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise click.BadParameter(f"{item!r} is not KEY=VALUE.")
+    return dict(item.split("=", 1) for item in items)
+
+
+def _job_options(*kinds: type[CountSettings | TrainSettings]) -> Callable[[Command], Command]:
+    """Give a command a flag for each of these settings, and the flags that every job takes."""
+    settings = {setting.name: setting for kind in kinds for setting in fields(kind)}
+    settings["seed"] = settings.pop("seed")  # Listed last.
+    options = [
+        click.Option(["--out"], required=True, metavar="FOLDER", help="Where the result goes."),
+        *(
+            click.Option(
+                [flag(setting)],
+                type=click.Choice(choices(setting)) if choices(setting) else number_type(setting),
+                default=setting.default,
+                show_default=True,
+                help=setting.metadata["help"],
+            )
+            for setting in settings.values()
+        ),
+        click.Option(
+            ["--master"], metavar="URL", help="Spark's master. [default: every local core]"
+        ),
+        click.Option(
+            ["--conf"],
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_parse_conf,
+            help="A Spark setting. May be repeated.",
+        ),
+        click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
+        click.Option(["--quiet"], is_flag=True, help="Show no progress."),
+    ]
+
+    def add(command: Command) -> Command:
+        command.params.extend(options)
+        return command
+
+    return add
+
+
+def _settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
+    return kind(**{setting.name: flags[setting.name] for setting in fields(kind)})
+
+
+@contextmanager
+def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
+    from pyspark.sql import SparkSession  # Slow to import, and the queries do not need it.
+
+    progress = choose_display(flags["quiet"])
+    if running := SparkSession.getActiveSession():  # It is not ours to stop.
+        yield running, progress
+        return
+    with progress.stage("Starting Spark"):
+        spark = glove_spark.start_spark(flags["master"], flags["conf"])
+    try:
+        yield spark, progress
+    finally:
+        spark.stop()
+
+
+@_job_options(CountSettings, TrainSettings)
+@click.command()
+@click.argument("corpus", nargs=-1, required=True)
+def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> None:
+    """Turn text into vectors: count, then train.
+
+    CORPUS is text files, folders or patterns, with a document on each line. The folder --out gets
+    counts, model and vectors.txt.
+    """
+    settings = _settings(CountSettings, flags), _settings(TrainSettings, flags)
+    with _session(flags) as (spark, progress):
+        model = glove_spark.run(
+            spark, corpus, out, *settings, overwrite=overwrite, progress=progress
+        )
+    progress.note(_summarize_counts(model.manifest["counts"]))
+    progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
+
+
+@_job_options(CountSettings)
+@click.command()
+@click.argument("corpus", nargs=-1, required=True)
+def count(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> None:
+    """Count which words occur near which.
+
+    CORPUS is text files, folders or patterns, with a document on each line.
+    """
+    settings = _settings(CountSettings, flags)
+    with _session(flags) as (spark, progress):
+        counts = glove_spark.count(
+            spark, corpus, out, settings, overwrite=overwrite, progress=progress
+        )
+    progress.note(f"{_summarize_counts(counts.manifest)} Written to {out}")
+
+
+@_job_options(TrainSettings)
+@click.command()
+@click.argument("counts")
+def train(counts: str, out: str, overwrite: bool, **flags: Any) -> None:
+    """Fit vectors to counts.
+
+    COUNTS is the --out folder of count or run.
+    """
+    settings = _settings(TrainSettings, flags)
+    with _session(flags) as (spark, progress):
+        model = glove_spark.train(
+            spark, counts, out, settings, overwrite=overwrite, progress=progress
+        )
+    progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
+
+
+def _summarize_counts(facts: dict[str, Any]) -> str:
+    outside = 1 - facts["tokens_in_vocabulary"] / facts["tokens"]
+    return (
+        f"{facts['documents']:,} documents, {facts['tokens']:,} tokens ({outside:.1%} outside the "
+        f"vocabulary), {facts['words']:,} words, {facts['pairs']:,} pairs."
+    )
+
+
+def _summarize_model(facts: dict[str, Any]) -> str:
+    return (
+        f"{facts['words']:,} vectors of {facts['dim']} dimensions, with cost {facts['cost']:.5f} "
+        f"after {facts['epochs']} epochs."
+    )

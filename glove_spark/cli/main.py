@@ -1,0 +1,36 @@
+"""The ``glove-spark`` command."""
+
+from typing import Any
+
+import click
+
+from glove_spark.cli import jobs, queries
+from glove_spark.errors import GloveError
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        """Show the problems that users can fix as messages, and not as traces."""
+        try:
+            return super().invoke(ctx)
+        except GloveError as error:
+            raise click.ClickException(str(error)) from error
+        except BrokenPipeError:
+            raise  # click ends quietly when a reader such as `head` has had enough.
+        except OSError as error:
+            raise click.ClickException(
+                f"{error}. Check the path, its permissions and the free space there."
+            ) from error
+
+
+@click.group(
+    cls=_Commands,
+    commands=[jobs.run, jobs.count, jobs.train, queries.info, queries.evaluate, queries.neighbors],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(package_name="glove-spark", prog_name="glove-spark")
+def main() -> None:
+    """GloVe word vectors from web-scale text, on Apache Spark."""

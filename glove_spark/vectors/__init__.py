@@ -1,0 +1,1 @@
+"""A model in, answers out: files, queries and scores."""

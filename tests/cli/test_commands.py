@@ -1,0 +1,92 @@
+"""The commands, inside this process and its Spark session."""
+
+import json
+import shlex
+
+import pytest
+from click.testing import CliRunner
+
+from glove_spark.cli.display import Bars
+from glove_spark.cli.main import main
+
+
+@pytest.fixture
+def call(spark, tmp_path, monkeypatch, topics, finished):
+    monkeypatch.chdir(tmp_path)
+
+    def invoke(line):
+        arguments = shlex.split(line.format(topics=topics, run=finished))
+        return CliRunner().invoke(main, arguments, catch_exceptions=False)
+
+    return invoke
+
+
+def test_count_then_train_equals_run(call):
+    counted = call("count {topics} --out counts")
+    trained = call("train counts --out model --dim 8")
+    assert counted.stdout == trained.stdout == ""
+    assert "12,000 tokens" in counted.stderr
+    assert "epoch 15/15, cost " in trained.stderr
+    assert "s/epoch, 00:00 left" in trained.stderr
+    assert call("neighbors model t0w0").stdout == call("neighbors {run} t0w0").stdout
+
+
+def test_flags_reach_the_stored_settings(call):
+    result = call("run {topics} --out o --window 2 --context left --dim 3 --seed 5 --quiet")
+    assert (result.exit_code, result.output) == (0, "")
+    facts = json.loads(call("info o --json").stdout)
+    assert facts["settings"].items() >= {"dim": 3, "seed": 5}.items()
+    assert facts["counts"]["settings"].items() >= {"window": 2, "context": "left"}.items()
+    assert "tokens: 12,000" in call("info o").stdout
+
+
+def test_evaluate(call, tmp_path):
+    (tmp_path / "q").write_text(": topics\nt0w0 t0w1 t1w0 t5w5\na b c d\n")
+    (tmp_path / "s").write_text("t0w0 t0w1 9\nt0w0 t1w0 1\n")
+    assert call("evaluate {run} --analogies q --similarity s").stdout.splitlines() == [
+        "q: total 0.0%, semantic 0.0%, syntactic n/a, coverage 50.0% (1 of 2 questions)",
+        "s: Spearman 1.000, coverage 100.0% (2 of 2 pairs)",
+    ]
+    scores = json.loads(call("evaluate {run}/vectors.txt --similarity s --json").stdout)
+    assert scores["similarity"][0]["spearman"] == pytest.approx(1)
+
+
+def test_queries_are_folded_like_the_corpus(call):
+    assert call("neighbors {run} T3W0 --top 1").stdout.startswith("T3W0: t3w")
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("run nowhere.txt --out o", "nowhere.txt does not exist"),
+        ("run {topics} --out o --window 0", "--window must be a whole number of at least 1"),
+        ("run {topics} --out o --conf x", "KEY=VALUE"),
+        ("run {topics} --out {run}", "--overwrite"),
+        ("run {topics} --out {topics}", "Choose another --out"),
+        ("count {topics} --out {topics}/below", "Not a directory"),
+        ("count {topics} --out o --min-count 9999", "Lower --min-count"),
+        ("count nosuch://host/a.txt --out o", "nosuch"),
+        ("train nowhere --out o", "does not exist"),
+        ("train {run}/model --out o", "holds a model"),
+        ("train {run} --out o --dim 8 --learning-rate 500", "Use a --learning-rate lower"),
+        ("info .", "no finished"),
+        ("evaluate {run}", "--analogies or --similarity"),
+        ("evaluate {run} --analogies nowhere", "does not exist"),
+        ("neighbors {run} zebra", "'zebra' is not among"),
+    ],
+)
+def test_mistakes_end_in_a_short_message(call, tmp_path, line, message):
+    result = call(line)
+    assert result.exit_code != 0
+    assert message in result.stderr
+    assert len(result.stderr[result.stderr.index("Error") :].splitlines()) <= 3
+    assert not list(tmp_path.iterdir())
+
+
+def test_bars_show_the_stage_cost_rate_and_time_left(capsys):
+    bars = Bars()
+    with bars.stage("Training", "epoch"):
+        bars.advance(3, 15, "cost 0.5")
+        shown = capsys.readouterr().err.split("\r")[-1]
+    for part in ("Training", "3/15", "<00:0", "epoch/s", "cost 0.5"):
+        assert part in shown

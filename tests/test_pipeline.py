@@ -1,0 +1,55 @@
+import shutil
+
+import numpy as np
+import plain
+import pytest
+
+from glove_spark import Counts, GloveError, Model, TrainSettings, Vectors, info, run
+
+SMALL = TrainSettings(dim=8)
+
+
+def test_vectors_txt_holds_word_plus_context_most_frequent_first(finished):
+    model, text = Model.open(finished), Vectors.load(finished / "vectors.txt")
+    assert text.words == model.vocabulary().words.to_pylist()
+    assert np.all(np.diff(model.vocabulary().frequencies) <= 0)
+    both = model.parameters("words") + model.parameters("contexts")
+    np.testing.assert_array_equal(text.array, both[:, :8])
+
+
+def test_info_on_each_kind_of_folder(finished):
+    cells = plain.stored_cells(Counts.open(finished))
+    for folder in (finished, finished / "counts"):
+        facts = info(folder)
+        assert (facts["words"], facts["tokens"], facts["pairs"]) == (60, 12_000, len(cells))
+        assert facts["total"] == pytest.approx(sum(cells.values()))
+    for folder in (finished, finished / "model"):
+        facts = info(folder)
+        assert (facts["words"], facts["dim"], facts["epochs"]) == (60, 8, 15)
+        assert facts["cost"] == facts["costs"][-1] < facts["costs"][0]
+
+
+def test_overwriting_a_run_spares_other_files(spark, topics, finished, tmp_path):
+    shutil.copytree(finished, out := tmp_path / "out")
+    (out / "notes.txt").write_text("mine")
+    with pytest.raises(GloveError, match="--overwrite"):
+        run(spark, topics, out, training=SMALL)
+    run(spark, topics, out, training=TrainSettings(dim=3), overwrite=True)
+    assert Vectors.load(out / "vectors.txt").array.shape == (60, 3)
+    assert (out / "notes.txt").read_text() == "mine"
+    assert len(list(out.glob("*/data-*"))) == 2
+
+
+def test_someone_elses_vectors_txt_is_never_replaced(spark, topics, tmp_path):
+    (tmp_path / "vectors.txt").write_text("mine")
+    with pytest.raises(GloveError, match="did not write it"):
+        run(spark, topics, tmp_path, training=SMALL, overwrite=True)
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+
+
+def test_a_run_on_another_hadoop_file_system(spark, topics, finished, tmp_path):
+    shutil.copy(topics, tmp_path / "corpus.txt")
+    spark.conf.set("fs.viewfs.mounttable.elsewhere.link./data", tmp_path.as_uri())
+    run(spark, "viewfs://elsewhere/data/*.txt", "viewfs://elsewhere/data/out", training=SMALL)
+    assert info("viewfs://elsewhere/data/out", spark)["words"] == 60
+    assert (tmp_path / "out/vectors.txt").read_bytes() == (finished / "vectors.txt").read_bytes()

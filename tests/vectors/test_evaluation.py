@@ -1,0 +1,100 @@
+import numpy as np
+import pytest
+from gensim.models import KeyedVectors
+from gensim.test.utils import datapath
+
+from glove_spark import GloveError, Vectors, evaluate
+from glove_spark.vectors.questions import read_analogies, read_similarities
+
+ANALOGIES, WORDSIM = datapath("questions-words.txt"), datapath("wordsim353.tsv")
+
+
+@pytest.fixture(scope="module")
+def vectors():
+    """Noisy vectors that get some analogies right, lack some words, and have some in two cases."""
+    random = np.random.default_rng(0)
+    known = {}
+    for section in list(read_analogies(ANALOGIES).values())[::3]:
+        offset = random.normal(size=12)
+        for a, b, _, _ in section:
+            start = known.setdefault(a, random.normal(size=12))
+            known.setdefault(b, start + offset + random.normal(size=12) / 2)
+    for word in [word for pair in read_similarities(WORDSIM)[20:] for word in pair[:2]]:
+        known.setdefault(word, random.normal(size=12))
+    known |= {word.title(): known[word] + random.normal(size=12) / 9 for word in list(known)[::7]}
+    return Vectors(list(known), np.array(list(known.values()), np.float32))
+
+
+@pytest.fixture(scope="module")
+def theirs(vectors):
+    keyed = KeyedVectors(12)
+    keyed.add_vectors(vectors.words, vectors.array)
+    return keyed
+
+
+def test_analogies_agree_with_gensim(vectors, theirs):
+    (ours,) = evaluate(vectors, analogies=[ANALOGIES])["analogies"]
+    total, sections = theirs.evaluate_word_analogies(ANALOGIES)
+
+    def share(syntactic):
+        chosen = [s for s in sections[:-1] if s["section"].startswith("gram") == syntactic]
+        right, wrong = (sum(len(s[key]) for s in chosen) for key in ("correct", "incorrect"))
+        return right / (right + wrong)
+
+    assert 0.1 < total < 0.9
+    assert [ours["total"], ours["semantic"], ours["syntactic"]] == [
+        total,
+        share(False),
+        share(True),
+    ]
+    assert ours["coverage"] == len(sections[-1]["correct"] + sections[-1]["incorrect"]) / 19544
+
+
+def test_similarity_agrees_with_gensim(vectors, theirs):
+    (ours,) = evaluate(vectors, similarity=[WORDSIM])["similarity"]
+    _, spearman, percent_unknown = theirs.evaluate_word_pairs(WORDSIM)
+    assert ours["spearman"] == pytest.approx(spearman[0], abs=1e-4)
+    assert ours["coverage"] == pytest.approx(1 - percent_unknown / 100)
+
+
+def test_neighbors_agree_with_gensim(vectors, theirs):
+    assert dict(vectors.neighbors("athens")) == pytest.approx(
+        dict(theirs.most_similar("athens")), abs=1e-6
+    )
+
+
+def test_no_answerable_question_is_zero_coverage():
+    scores = evaluate(
+        Vectors(["zz"], np.zeros((1, 2), np.float32)), analogies=[ANALOGIES], similarity=[WORDSIM]
+    )
+    assert (scores["analogies"][0]["total"], scores["analogies"][0]["coverage"]) == (None, 0)
+    assert (scores["similarity"][0]["spearman"], scores["similarity"][0]["coverage"]) == (None, 0)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "a\tb\t1.5\nc\td\t2",
+        "\ufeffWord 1,Word 2,Human (mean)\r\nA,B,1.5\r\n,,\r\nc, d, 2\r\n",
+        '# note\n"a";"b";1.5\n\nc;d;2\n',
+        "a  b 1.5\nc d 2\n",
+    ],
+)
+def test_ratings_as_people_save_them(tmp_path, content):
+    (tmp_path / "s").write_bytes(content.encode())
+    assert read_similarities(tmp_path / "s") == [("a", "b", 1.5), ("c", "d", 2)]
+
+
+@pytest.mark.parametrize(
+    ("read", "content", "message"),
+    [
+        (read_analogies, ": s\na b c\n", "line 2"),
+        (read_analogies, "", "no questions"),
+        (read_similarities, "a b 1\nc d high\n", "line 2"),
+        (read_similarities, "a;b;7,5\n", "line 1"),
+    ],
+)
+def test_broken_test_sets_name_the_line(tmp_path, read, content, message):
+    (tmp_path / "s").write_text(content)
+    with pytest.raises(GloveError, match=message):
+        read(tmp_path / "s")
