@@ -130,3 +130,10 @@ class TrainSettings(_Settings):
         least=1,
         most=16_384,
     )
+    merges_per_epoch: int | None = _setting(
+        None,
+        "How often partitions are averaged. More gives better vectors, for more traffic. "
+        "[default: 2 from 32 partitions up, otherwise 1]",
+        least=1,
+        most=16,
+    )

@@ -17,7 +17,7 @@ OPTIMIZERS = ("adam", "adagrad", "sgd")
 _ADAM, _ADAGRAD, _SGD = range(3)
 
 _ONE = np.float32(1)
-_BETA1, _BETA2, _EPSILON = np.float32(0.9), np.float32(0.999), np.float32(1e-8)
+_BETA1, _BETA2, _EPSILON = np.float32(0.5), np.float32(0.999), np.float32(1e-8)
 
 TRAINED, PENALIZED = range(2)
 """The rows of `Side.masks`."""

@@ -37,7 +37,7 @@ class Key(NamedTuple):
 
 
 COSTS = Key(-1, 0, 0)
-"""The key of the reply that holds each epoch's cost."""
+"""The key of the reply that holds each step's cost."""
 
 
 class Reply(NamedTuple):

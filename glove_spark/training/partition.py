@@ -28,11 +28,12 @@ _UNSEEN_SAMPLES = 256
 
 
 class Round(NamedTuple):
-    """The work between two merges."""
+    """The work between two merges: some steps, each of which trains one diagonal of tiles."""
 
-    first_epoch: int
-    rates: tuple[float, ...]
-    """The learning rate at the start of each epoch, and at the end of the last."""
+    first_step: int
+    """Counted from the start of training. An epoch has `Grid.blocks` steps."""
+    rates: Floats
+    """The learning rate of each step."""
 
 
 def train_partition(
@@ -45,16 +46,16 @@ def train_partition(
 ) -> Iterator[Reply]:
     """Train copies of two stripes. The result is the same for any number of threads."""
     replicas = [_Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
-    costs = train_epochs(recipe, round_, partition, tiles, [r.side for r in replicas], threads)
+    costs = train_steps(recipe, round_, partition, tiles, [r.side for r in replicas], threads)
     yield Reply(COSTS, partition, costs)
     for replica in replicas:
         yield from replica.changes()
 
 
-def train_epochs(
+def train_steps(
     recipe: Recipe, round_: Round, partition: int, tiles: Tiles, sides: list[Side], threads: int
 ) -> Doubles:
-    """Train `sides` in place, and return each epoch's ``sum(f * error^2)``."""
+    """Train `sides` in place, and return each step's ``sum(f * error^2)``."""
     grid = recipe.grid
     steps = grid.blocks * grid.contexts.stripes
     samples = math.ceil(_UNSEEN_SAMPLES / steps)
@@ -73,22 +74,25 @@ def train_epochs(
         )
         for _ in range(threads)
     ]
-    costs = np.zeros((len(round_.rates) - 1, grid.blocks**2))
+    costs, tile_costs = np.zeros(len(round_.rates)), np.zeros(grid.blocks**2)
     with ThreadPoolExecutor(threads) as pool:
-        for epoch, tile_costs in enumerate(costs):
-            random = np.random.default_rng([recipe.seed, round_.first_epoch + epoch, partition])
-            dice = random.integers(2**31, size=grid.blocks**2)
-            for step, diagonal in enumerate(diagonals(grid.blocks, random)):
-                elapsed, shares = (step + 0.5) / grid.blocks, np.array_split(diagonal, threads)
-                rate = np.float32(np.interp(elapsed, (0, 1), round_.rates[epoch : epoch + 2]))
-                shared = (tiles, sides[0], sides[1], rule, rate, dice)
-                jobs = [
-                    pool.submit(train_tiles, share, *shared, scratch, tile_costs)
-                    for share, scratch in zip(shares, scratches, strict=True)
-                ]
-                for job in jobs:
-                    job.result()
-    return np.asarray(costs.sum(axis=1))
+        for done, rate in enumerate(round_.rates):
+            epoch, step = divmod(round_.first_step + done, grid.blocks)
+            if done == 0 or step == 0:
+                random = np.random.default_rng([recipe.seed, epoch, partition])
+                order = diagonals(grid.blocks, random)
+                dice = random.integers(2**31, size=grid.blocks**2)
+            shared = (tiles, sides[0], sides[1], rule, rate, dice)
+            jobs = [
+                pool.submit(train_tiles, share, *shared, scratch, tile_costs)
+                for share, scratch in zip(
+                    np.array_split(order[step], threads), scratches, strict=True
+                )
+            ]
+            for job in jobs:
+                job.result()
+            costs[done] = tile_costs[order[step]].sum()
+    return costs
 
 
 def diagonals(blocks: int, random: np.random.Generator) -> Ints:

@@ -10,7 +10,7 @@ from glove_spark.training.tiles import Summary
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
 _MOST_BLOCKS = 1024
-_RATES: dict[Optimizer, float] = {"adam": 0.08, "adagrad": 0.3, "sgd": 0.3}
+_RATES: dict[Optimizer, float] = {"adam": 0.1, "adagrad": 0.3, "sgd": 0.3}
 
 
 @dataclass(frozen=True)
@@ -21,7 +21,7 @@ class Recipe:
     pairs: int
     dim: int
     epochs: int
-    epochs_per_round: int
+    steps_per_round: int
     tolerance: float | None
     seed: int
     optimizer: Optimizer
@@ -37,7 +37,7 @@ class Recipe:
 
     def describe(self) -> dict[str, Any]:
         """Return the choices, for the model's manifest."""
-        names = "epochs_per_round", "learning_rate", "momentum", "l2", "unseen_weight"
+        names = "steps_per_round", "learning_rate", "momentum", "l2", "unseen_weight"
         return {
             "partitions": self.grid.partitions,
             "stripes": [axis.stripes for axis in self.grid],
@@ -53,12 +53,16 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
     if partitions is None:
         most = max(1, min(slots, pairs // _LEAST_PAIRS_A_PARTITION))
         partitions = next(n for n in range(most, 0, -1) if _is_squarish(n))
+    merges = _merges_per_epoch(settings, partitions)
     if settings.batch_size:
         blocks = round(math.sqrt(pairs / partitions / settings.batch_size))
     else:
-        blocks = max(16, round(64 / partitions ** (1 / 3)))
+        # The more replicas there are, the less far they should drift between merges.
+        blocks = merges * max(16, round(64 / partitions ** (1 / 3)))
     longest_stripe = math.ceil(words / squarest(partitions)[1])
-    return make_grid(words, partitions, max(1, min(blocks, longest_stripe, _MOST_BLOCKS)))
+    blocks = max(1, min(blocks, longest_stripe, _MOST_BLOCKS))
+    whole_rounds = blocks - blocks % merges  # An epoch must end with a round.
+    return make_grid(words, partitions, whole_rounds or 1)
 
 
 def _is_squarish(partitions: int) -> bool:
@@ -68,22 +72,26 @@ def _is_squarish(partitions: int) -> bool:
 
 def choose_recipe(settings: TrainSettings, grid: Grid, pairs: int, summary: Summary) -> Recipe:
     """Choose the rest, once the cells have been seen."""
-    unit = summary.weight / pairs
-    l2 = _given(settings.l2, 20 * unit)
+    # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
+    cell, cells_a_word = summary.weight / pairs, pairs / grid.words.ids
+    l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
+    unseen_weight = _given(settings.unseen_weight, cell * min(600, 2 * cells_a_word) if l2 else 0.0)
+    # Fewer steps must be longer, and longer vectors need less of each number.
+    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
     replicas = math.sqrt(grid.partitions)
     return Recipe(
         grid=grid,
         pairs=pairs,
         dim=settings.dim,
         epochs=settings.epochs,
-        epochs_per_round=_epochs_per_round(settings, grid, pairs),
+        steps_per_round=_steps_per_round(settings, grid, pairs),
         tolerance=settings.tolerance,
         seed=settings.seed,
         optimizer=settings.optimizer,
-        learning_rate=_given(settings.learning_rate, _RATES[settings.optimizer]),
+        learning_rate=_given(settings.learning_rate, _RATES[settings.optimizer] * boost),
         momentum=0.7 * (1 - 1 / replicas) if replicas >= 2 else 0.0,
         l2=l2,
-        unseen_weight=_given(settings.unseen_weight, 800 * unit if l2 else 0.0),
+        unseen_weight=unseen_weight,
         unseen_log=summary.smallest + math.log(0.3),
         start_bias=summary.log / summary.weight / 2,
         blind_cost=(summary.square + summary.weight) / (2 * pairs),
@@ -94,9 +102,13 @@ def _given(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
-def _epochs_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
-    """A lone partition has nothing to merge with, so it trains long enough to repay the trip."""
-    if grid.partitions > 1 or settings.tolerance:
-        return 1
+def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
+    return settings.merges_per_epoch or (2 if partitions >= 32 else 1)
+
+
+def _steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
+    if grid.partitions > 1 or settings.merges_per_epoch or settings.tolerance:
+        return max(1, grid.blocks // _merges_per_epoch(settings, grid.partitions))
+    # A lone partition has nothing to merge with, so it trains long enough to repay the trip.
     worthwhile = max(200_000_000, 4000 * grid.words.ids)
-    return min(settings.epochs, math.ceil(worthwhile / pairs))
+    return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs))

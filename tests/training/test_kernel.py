@@ -14,7 +14,7 @@ from glove_spark.training.recipe import choose_recipe
 from glove_spark.training.tiles import assemble, deal, open_tiles
 
 WORDS = 23
-BETA1, BETA2, EPSILON = 0.9, 0.999, 1e-8
+BETA1, BETA2, EPSILON = 0.5, 0.999, 1e-8
 
 
 class Problem:
@@ -35,9 +35,9 @@ class Problem:
         self.model = self.stripes[:, :, : dim + 1].astype(float)
 
     def fast(self, rates, threads=1):
-        """Return each epoch's cost, and each side's reply."""
+        """Return each step's cost, and each side's reply."""
         replies = train_partition(
-            self.recipe, Round(0, rates), 0, self.tiles, tuple(self.stripes), threads
+            self.recipe, Round(0, np.float32(rates)), 0, self.tiles, tuple(self.stripes), threads
         )
         costs, *sides = replies
         assert costs.key == COSTS
@@ -50,12 +50,11 @@ class Problem:
         model, costs = self.model.copy(), []
         m, v, t = np.zeros_like(model), np.zeros_like(model), np.zeros((2, WORDS, 1))
         block = np.arange(WORDS) % blocks
-        for epoch in range(len(rates) - 1):
+        for epoch in range(len(rates) // blocks):
             random = np.random.default_rng([recipe.seed, epoch, 0])
-            random.integers(2**31, size=blocks**2)
-            costs.append(0)
-            for step, diagonal in enumerate(diagonals(blocks, random)):
-                rate = rates[epoch] + (rates[epoch + 1] - rates[epoch]) * (step + 0.5) / blocks
+            for diagonal in diagonals(blocks, random):
+                rate = rates[len(costs)]
+                costs.append(0)
                 for tile in diagonal:
                     inside = np.outer(block == tile // blocks, block == tile % blocks)
                     f = weights * inside
@@ -90,7 +89,7 @@ class Problem:
 def test_gradients_match_finite_differences(tmp_path, dim):
     problem = Problem(tmp_path, dim, blocks=1, optimizer="sgd")
     weights, logs = plain.weights_and_logs(problem.matrix)
-    _, replies = problem.fast((1.0, 1.0))
+    _, replies = problem.fast([1])
     # One step of full-batch descent at rate 1 is the gradient over (1 + the row's weight).
     mass = np.array([weights.sum(axis=1), weights.sum(axis=0)])
     found = -replies[:, :, : dim + 1] * (1 + mass[:, :, None])
@@ -111,7 +110,7 @@ def test_optimizers_match_numpy(tmp_path, optimizer, dim, blocks, l2, unseen_wei
     problem = Problem(
         tmp_path, dim, blocks, optimizer=optimizer, l2=l2, unseen_weight=unseen_weight
     )
-    rates = (0.06, 0.04, 0.02, 0.0)
+    rates = np.linspace(0.06, 0.01, 3 * blocks)
     costs, replies = problem.fast(rates)
     expected_costs, model, v, t = problem.slow(rates)
     np.testing.assert_allclose(costs, expected_costs, rtol=1e-4)
@@ -122,9 +121,9 @@ def test_optimizers_match_numpy(tmp_path, optimizer, dim, blocks, l2, unseen_wei
 
 def test_threads_change_no_bit(tmp_path):
     problem = Problem(tmp_path, 14, blocks=5, unseen_weight=20)
-    alone = problem.fast((0.1, 0.05, 0.0))
+    alone = problem.fast([0.1] * 10)
     for threads in (2, 3, 8):
-        np.testing.assert_equal(problem.fast((0.1, 0.05, 0.0), threads), alone)
+        np.testing.assert_equal(problem.fast([0.1] * 10, threads), alone)
 
 
 def test_diagonals_cover_each_tile_once_and_never_clash():
