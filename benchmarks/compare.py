@@ -10,9 +10,7 @@ from typing import Any
 import click
 
 from benchmarks import tools
-from benchmarks.measure import SCORE_TITLES, print_head, print_row, show_scores
-
-EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
+from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, show_scores
 
 
 @click.command()

@@ -8,10 +8,13 @@ from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+import click
 import psutil
 from gensim.test.utils import datapath
 
 import glove_spark
+
+EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 _SAMPLE_SECONDS = 0.02
 _SAMPLES_BETWEEN_MEMORY_READINGS = 25

@@ -6,7 +6,7 @@ import sys
 from dataclasses import dataclass
 from pathlib import Path
 
-from benchmarks.measure import measure, score
+from benchmarks.measure import Usage, measure, score
 
 WINDOW, MIN_COUNT, EPOCHS = 15, 5, 15
 
@@ -28,20 +28,24 @@ def ours(corpus: Path, dim: int, folder: Path, *flags: object) -> Result:
     return Result(usage.seconds, stages, usage.peak_bytes, score(folder / "out/vectors.txt"))
 
 
+def stanford_counts(corpus: Path, folder: Path, programs: Path) -> dict[str, Usage]:
+    """Write the files ``vocab`` and ``counts``."""
+    words = [programs / "vocab_count", "-min-count", MIN_COUNT, "-verbose", 0]
+    pairs = [programs / "cooccur", "-vocab-file", "vocab", "-window-size", WINDOW, "-verbose", 0]
+    return {
+        "vocab_count": measure(words, folder, corpus, folder / "vocab"),
+        "cooccur": measure(pairs, folder, corpus, folder / "counts"),
+    }
+
+
 def stanford(corpus: Path, dim: int, folder: Path, programs: Path) -> Result:
-    vocabulary, counts, shuffled = (folder / name for name in ("vocab", "counts", "shuffled"))
-    known = ["-vocab-file", vocabulary]
-    training = ["-input-file", shuffled, "-save-file", "vectors", "-threads", os.cpu_count()]
-    training += ["-vector-size", dim, "-iter", EPOCHS, "-x-max", 10]
-    steps: list[tuple[str, list[object], Path | None, Path | None]] = [
-        ("vocab_count", ["-min-count", MIN_COUNT], corpus, vocabulary),
-        ("cooccur", [*known, "-window-size", WINDOW, "-memory", 4], corpus, counts),
-        ("shuffle", ["-memory", 4], counts, shuffled),
-        ("glove", [*known, *training], None, None),
-    ]
+    shuffle = [programs / "shuffle", "-memory", 4, "-verbose", 0]
+    train = [programs / "glove", "-vocab-file", "vocab", "-input-file", "shuffled", "-x-max", 10]
+    train += ["-vector-size", dim, "-iter", EPOCHS, "-threads", os.cpu_count(), "-verbose", 0]
     usages = {
-        name: measure([programs / name, *flags, "-verbose", 0], folder, source, sink)
-        for name, flags, source, sink in steps
+        **stanford_counts(corpus, folder, programs),
+        "shuffle": measure(shuffle, folder, folder / "counts", folder / "shuffled"),
+        "glove": measure([*train, "-save-file", "vectors"], folder),
     }
     stages = {name: usage.seconds for name, usage in usages.items()}
     peak = max(usage.peak_bytes for usage in usages.values())

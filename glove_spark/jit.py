@@ -4,8 +4,13 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from llvmlite import ir
+from numba.core import cgutils
+from numba.extending import intrinsic
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+
+CACHE_LINE = 64
 
 # Kernels allocate nothing: their callers hand them every array. That lets numba's reference
 # counting (_nrt) be switched off, which otherwise takes half the time of the training loop.
@@ -23,3 +28,20 @@ def kernel(function: Function) -> Function:
 def inline(function: Function) -> Function:
     """Compile a helper into the kernels that call it."""
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
+
+
+@intrinsic
+def prefetch(_: Any, array: Any, index: Any) -> Any:
+    """Start to bring ``array[index]`` into the cache. An index out of range is harmless."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(array)(context, builder, args[0]).data
+        item = builder.gep(data, [context.cast(builder, args[1], index, numba.intp)])
+        start, int32 = builder.bitcast(item, cgutils.voidptr_t), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        read, keep, as_data = int32(0), int32(3), int32(1)
+        for offset in range(0, context.get_abi_sizeof(data.type.pointee), CACHE_LINE):
+            builder.call(hint, [builder.gep(start, [int32(offset)]), read, keep, as_data])
+
+    return numba.void(array, index), emit

@@ -27,7 +27,7 @@ from glove_spark.storage.manifest import drafting
 from glove_spark.storage.vocabulary import Vocabulary
 
 # A block is what one task merges and writes. This many (token, context) visits make some 15 million
-# cells in natural text, and a file of 50 MB.
+# cells in natural text.
 _VISITS_A_BLOCK = 120_000_000
 _MOST_BLOCKS = 4096
 _BYTES_BEFORE_FOLDING = 256 << 20

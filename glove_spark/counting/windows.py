@@ -7,6 +7,7 @@ sorting, and whose busy end (the frequent words) stays in the cache.
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,12 +15,13 @@ from numba.cpython.unsafe.numbers import trailing_zeros
 
 from glove_spark.arrays import Bytes, Ints
 from glove_spark.counting.stream import BREAK
-from glove_spark.jit import inline, kernel
+from glove_spark.jit import inline, kernel, prefetch
 from glove_spark.settings import CountSettings
 from glove_spark.storage.counts import Rows
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_BYTES_A_CELL = 5 + 9
+_LOOK_AHEAD = 6
 _ONE = np.uint64(1)
 
 
@@ -76,12 +78,10 @@ def sum_windows(
     _index(stream, starts, positions)
     present = np.flatnonzero(np.diff(starts[:-1])).astype(np.int32)
     accumulator = _Accumulator.empty(words)
+    near = np.empty((len(window.left) + len(window.right), 2), np.int64)
+    fill = partial(_sum_rows, stream, starts, positions, window, near, accumulator)
     for block in range(blocks):
-        for rows in _in_batches(
-            present[present % blocks == block],
-            words,
-            lambda todo, out: _sum_rows(stream, starts, positions, window, accumulator, todo, out),
-        ):
+        for rows in _in_batches(present[present % blocks == block], words, fill):
             if rows.offsets[-1]:
                 yield block, pack(rows)
 
@@ -95,12 +95,8 @@ def merge(parts: Sequence[Packed], words: int) -> Iterator[Rows]:
     bounds = np.concatenate([np.column_stack([o[:-1], o[1:]]) for o in shifted])[order]
     starts = np.searchsorted(owners[order], np.arange(words + 1))
     data = np.concatenate([part.data for part in parts])
-    accumulator = _Accumulator.empty(words)
-    return _in_batches(
-        np.unique(owners),
-        words,
-        lambda todo, out: _merge_rows(data, starts, bounds, accumulator, todo, out),
-    )
+    fill = partial(_merge_rows, data, starts, bounds, _Accumulator.empty(words))
+    return _in_batches(np.unique(owners), words, fill)
 
 
 def pack(rows: Rows) -> Packed:
@@ -185,20 +181,31 @@ def _sum_rows(
     starts: Ints,
     positions: Ints,
     window: Window,
+    near: Ints,
     row: _Accumulator,
     todo: Ints,
     out: Rows,
 ) -> int:
+    reach = max(len(window.left), len(window.right))
     for k, word in enumerate(todo):
         last = word if window.triangular else len(row.sums)
-        for at in positions[starts[word] : starts[word + 1]]:
+        for visit in range(starts[word], starts[word + 1]):
+            soon = positions[min(visit + _LOOK_AHEAD, starts[-2] - 1)]
+            for offset in (-reach, 0, reach):
+                prefetch(stream, soon + offset)
+            # List the contexts first. That needs no branch on `last`, which cannot be predicted.
+            found = 0
             for direction, units in ((-1, window.left), (1, window.right)):
+                at = positions[visit]
                 for distance in range(len(units)):
-                    context = stream[np.uint64(at + direction * (distance + 1))]
+                    at += direction
+                    context = stream[np.uint64(at)]
                     if context == BREAK:
                         break
-                    if context <= last:
-                        _add(row, np.uint64(context), units[distance])
+                    near[np.uint64(found), 0], near[np.uint64(found), 1] = context, units[distance]
+                    found += context <= last
+            for n in range(found):
+                _add(row, np.uint64(near[n, 0]), near[n, 1])
         if _drain(row, out, k):
             return k + 1
     return len(todo)

@@ -27,12 +27,14 @@ _TUNING = {
 _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
-    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC",
+    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
+    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC -XX:NewRatio=7",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.adaptive.enabled": "false",
     # Local files are cheap to list and to open: many small ones need no more tasks than one large.
     "spark.sql.files.openCostInBytes": "256k",
     "spark.sql.sources.parallelPartitionDiscovery.threshold": str(2**31 - 1),
+    "spark.sql.shuffle.partitions": str(os.cpu_count()),
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }

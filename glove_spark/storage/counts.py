@@ -17,12 +17,13 @@ from glove_spark.storage.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
     from pyspark import RDD
-    from pyspark.sql import DataFrame, SparkSession
+    from pyspark.sql import DataFrame, Row, SparkSession
 
 # Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
 PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
 
 _PAIRS = "pairs"
+_ROWS_A_FILE = 2048
 _ROWS_READ_AT_ONCE = 512
 
 
@@ -70,20 +71,22 @@ class Counts(Stored):
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.read(self.data)
 
-    def files(self, spark: SparkSession) -> RDD[bytes]:
-        """Return the bytes of each file of pairs, for `decode`.
+    def pair_files(self) -> list[Location]:
+        return [self.data / name for name in self.manifest["files"] if name.startswith(_PAIRS)]
+
+    def files(self, spark: SparkSession) -> RDD[Row]:
+        """Return a row with the ``content`` of each file of pairs, for `decode`.
 
         The JVM fetches them from any file system, and Arrow decodes them four times as fast as
         Spark can hand over the same rows.
         """
-        names = [name for name in self.manifest["files"] if name.startswith(f"{_PAIRS}/")]
-        files = spark.read.format("binaryFile").load([(self.data / n).pattern for n in names])
-        return files.select("content").rdd.map(lambda row: row[0])
+        files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
+        return files.select("content").rdd
 
 
 def write_pairs(pairs: DataFrame, data: Location) -> None:
-    """Write rows of `PAIRS_SCHEMA`, a file for each partition."""
-    pairs.write.parquet((data / _PAIRS).uri)
+    """Write rows of `PAIRS_SCHEMA`, in files small enough to be read whole."""
+    pairs.write.option("maxRecordsPerFile", _ROWS_A_FILE).parquet((data / _PAIRS).uri)
 
 
 def decode(file: bytes, cells: int) -> Iterator[Rows]:

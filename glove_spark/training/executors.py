@@ -21,7 +21,7 @@ from typing import Any
 
 import numpy as np
 from pyspark import RDD, Broadcast
-from pyspark.sql import SparkSession
+from pyspark.sql import Row, SparkSession
 
 from glove_spark.arrays import Floats
 from glove_spark.settings import TrainSettings
@@ -58,6 +58,11 @@ class _Workshop:
         # Spark gives workers its own scratch folders, and removes them when the executor ends.
         folders = os.environ["SPARK_LOCAL_DIRS"].split(",")
         return Path(folders[partition % len(folders)], f"{self.name}-{partition}")
+
+    def deal(self, triangular: bool, files: Iterable[Row]) -> Iterator[tuple[int, Parcel]]:
+        cells = _CELLS_A_PARCEL * self.grid.contexts.stripes
+        batches = (rows for file in files for rows in decode(file.content, cells))
+        return deal(batches, self.grid, triangular, self.threads)
 
     def lay_out(self, partition: int, parcels: Iterable[tuple[int, Parcel]]) -> Iterator[Summary]:
         folder = self.folder(partition)
@@ -99,14 +104,12 @@ class Executors:
 
     def __init__(self, spark: SparkSession, counts: Counts, workshop: _Workshop) -> None:
         self._context, self._workshop = spark.sparkContext, workshop
-        grid, triangular = workshop.grid, counts.triangular
-
-        def deal_files(files: Iterable[bytes]) -> Iterator[tuple[int, Parcel]]:
-            cells = _CELLS_A_PARCEL * grid.contexts.stripes
-            return deal((rows for file in files for rows in decode(file, cells)), grid, triangular)
-
-        dealt = counts.files(spark).mapPartitions(deal_files)
-        self._parcels = dealt.partitionBy(grid.partitions, int)
+        files, partitions = counts.files(spark), workshop.grid.partitions
+        dealing = partial(workshop.deal, counts.triangular)
+        if partitions == 1:  # There is nowhere to shuffle to.
+            self._parcels = files.coalesce(1).mapPartitions(dealing)
+        else:
+            self._parcels = files.mapPartitions(dealing).partitionBy(partitions, int)
         self.receipts = self._parcels.mapPartitionsWithIndex(workshop.lay_out)
         self.receipts.setName("glove-spark tile receipts").cache()
         self._upstream: RDD[Any] = self.receipts

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints, Records
-from glove_spark.jit import inline, kernel
-from glove_spark.training.simd import load, prefetch, sqrt, store, total, zero
+from glove_spark.jit import inline, kernel, prefetch
+from glove_spark.training.simd import load, sqrt, store, total, zero
 from glove_spark.training.tiles import Tiles
 
 OPTIMIZERS = ("adam", "adagrad", "sgd")

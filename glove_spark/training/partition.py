@@ -45,7 +45,7 @@ def train_partition(
     threads: int,
 ) -> Iterator[Reply]:
     """Train copies of two stripes. The result is the same for any number of threads."""
-    replicas = [_Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
+    replicas = [Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
     costs = train_steps(recipe, round_, partition, tiles, [r.side for r in replicas], threads)
     yield Reply(COSTS, partition, costs)
     for replica in replicas:
@@ -109,7 +109,7 @@ def _width(dim: int) -> int:
     return math.ceil((dim + 2) / LANES) * LANES
 
 
-class _Replica:
+class Replica:
     """A stripe, unpacked into the kernel's layout. `merge` describes its packed columns."""
 
     def __init__(self, recipe: Recipe, partition: int, side: int, stripe: Floats) -> None:

@@ -20,10 +20,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-LANES = 16
+from glove_spark.jit import CACHE_LINE
+
+LANES = CACHE_LINE // 4
 """Widths are multiples of this many float32: one cache line, and one AVX-512 register."""
 
-_LINE_BYTES = 4 * LANES
 _INT32 = ir.IntType(32)
 _CHUNK = ir.VectorType(ir.FloatType(), LANES)
 
@@ -32,7 +33,7 @@ def aligned_zeros(*shape: int) -> NDArray[np.float32]:
     """Return float32 zeros that start on a cache line, so that no load straddles two."""
     size = int(np.prod(shape))
     spare = np.zeros(size + LANES, np.float32)
-    skip = -spare.ctypes.data % _LINE_BYTES // 4
+    skip = -spare.ctypes.data % CACHE_LINE // 4
     return spare[skip : skip + size].reshape(shape)
 
 
@@ -58,7 +59,7 @@ class _RowModel(models.PrimitiveModel):
 
 
 def _row_of(rows: Any) -> Row:
-    return Row(rows.dtype.size // _LINE_BYTES)
+    return Row(rows.dtype.size // CACHE_LINE)
 
 
 def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
@@ -115,20 +116,6 @@ def zero(_: Any, rows: Any) -> Any:
         return ir.Constant(context.get_value_type(signature.return_type), None)
 
     return _row_of(rows)(rows), emit
-
-
-@intrinsic
-def prefetch(_: Any, rows: Any, index: Any) -> Any:
-    """Start to bring ``rows[index]`` into the cache. An index past the end is harmless."""
-
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, _INT32, _INT32, _INT32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, keep, data = _INT32(0), _INT32(3), _INT32(1)
-        for at in _addresses(context, builder, signature, args):
-            builder.call(hint, [builder.bitcast(at, cgutils.voidptr_t), read, keep, data])
-
-    return types.void(rows, index), emit
 
 
 @intrinsic

@@ -6,7 +6,9 @@ from disk when they do not.
 
 import math
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from functools import partial
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,9 +17,11 @@ import numpy as np
 from glove_spark.arrays import Ints, Records, spans
 from glove_spark.jit import inline, kernel
 from glove_spark.storage.counts import Rows
+from glove_spark.threads import map_ahead
 from glove_spark.training.grid import Grid
 
 _CELLS_AT_ONCE = 1 << 18
+_SPOOLS = 16
 
 
 class Parcel(NamedTuple):
@@ -61,7 +65,9 @@ def _tile_cell(grid: Grid) -> np.dtype[np.void]:
     return np.dtype([("column", grid.index_type), ("log", "f4"), ("weight", "f4")])
 
 
-def deal(batches: Iterable[Rows], grid: Grid, triangular: bool) -> Iterator[tuple[int, Parcel]]:
+def deal(
+    batches: Iterable[Rows], grid: Grid, triangular: bool, threads: int = 1
+) -> Iterator[tuple[int, Parcel]]:
     """Yield each batch's cells by partition. A triangle is mirrored into the whole matrix."""
     tiles = grid.blocks**2
     ids = np.arange(grid.words.ids)
@@ -71,10 +77,14 @@ def deal(batches: Iterable[Rows], grid: Grid, triangular: bool) -> Iterator[tupl
     stripe, block, row = grid.contexts.place(ids)
     contexts = np.column_stack([stripe * tiles + block, row])
     places = np.hstack([words, contexts]).astype(np.uint32)
-    for rows in batches:
+
+    def by_tile(rows: Rows) -> Parcel:
         offsets = np.zeros(grid.partitions * tiles + 2, np.int64)
         cells = np.empty(len(rows.counts) * (1 + triangular), _dealt_cell(grid))
         _deal(rows, triangular, places, offsets, cells)
+        return Parcel(offsets, cells)
+
+    for offsets, cells in map_ahead(by_tile, batches, threads):
         for partition in range(grid.partitions):
             own = offsets[partition * tiles : (partition + 1) * tiles + 1]
             if own[-1] > own[0]:
@@ -85,37 +95,17 @@ def assemble(
     parcels: Iterable[Parcel], grid: Grid, x_max: float, alpha: float, folder: Path, threads: int
 ) -> Summary:
     """Write a partition's tiles into `folder`. They do not depend on the order of the parcels."""
-    spool = folder / "spool"
-    bounds = _spool(parcels, spool, grid.blocks**2)
-    dealt = _mapped(spool, _dealt_cell(grid))
-    tile_offsets = np.concatenate([[0], np.cumsum(np.diff(bounds).sum(axis=0))])
-    height, width = grid.words.block_size, grid.contexts.block_size
-
-    def write(span: tuple[int, int]) -> Summary:
-        first, last = span
-        base, size = tile_offsets[first], tile_offsets[last] - tile_offsets[first]
-        offsets = np.zeros((last - first) * height + 2, np.int64)
-        columns, counts = np.empty(size, grid.index_type), np.empty(size, np.float32)
-        scratch = np.empty(size, dealt.dtype), np.empty(width + 1, np.int64)
-        _sort(dealt, bounds[:, first : last + 1].copy(), height, *scratch, offsets, columns, counts)
-
-        logs = np.log(counts)
-        # f(X) = min(1, (X / x_max)^alpha)
-        weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
-        cells = np.empty(size, _tile_cell(grid))
-        cells["column"], cells["log"], cells["weight"] = columns, logs, weights
-        _write_at(folder / "cells", base, cells)
-        _write_at(folder / "offsets", first * height, offsets[:-1] + base)
-        weighted = weights * logs
-        sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
-        return Summary._make([*sums, float(logs.min(initial=math.inf))])
-
     (folder / "cells").touch()
     (folder / "offsets").touch()
-    with ThreadPoolExecutor(threads) as pool:
-        summary = Summary.of_all(pool.map(write, spans(tile_offsets, _CELLS_AT_ONCE)))
-    spool.unlink()
-    return summary
+    summaries: list[Summary] = []
+    written = 0
+    for spool in _spool(parcels, folder, grid.blocks**2):
+        offsets = written + np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
+        write = partial(_write_tiles, spool, offsets, grid, x_max, alpha, folder)
+        summaries.extend(map_ahead(write, spans(offsets, _CELLS_AT_ONCE), threads))
+        spool.file.unlink()
+        written = int(offsets[-1])
+    return Summary.of_all(summaries)
 
 
 def open_tiles(folder: Path, grid: Grid) -> Tiles:
@@ -123,15 +113,61 @@ def open_tiles(folder: Path, grid: Grid) -> Tiles:
     return Tiles(offsets, _mapped(folder / "cells", _tile_cell(grid)))
 
 
-def _spool(parcels: Iterable[Parcel], path: Path, tiles: int) -> Ints:
-    """Write parcels end to end, and return their offsets in the file: (parcels, tiles + 1)."""
-    bounds, written = [np.zeros(tiles + 1, np.int64)], 0
-    with path.open("wb") as file:
-        for parcel in parcels:
-            file.write(parcel.cells.view(np.uint8).data)
-            bounds.append(parcel.offsets + written)
-            written += len(parcel.cells)
-    return np.array(bounds)
+class _Spool(NamedTuple):
+    """A range of tiles, unsorted: each parcel's share of them, end to end in one file."""
+
+    file: Path
+    first_tile: int
+    bounds: Ints
+    """(parcels, tiles + 1): where each parcel's share of each tile starts."""
+
+
+def _spool(parcels: Iterable[Parcel], folder: Path, tiles: int) -> list[_Spool]:
+    """Spread parcels over several files, so that each can be sorted in memory and then deleted."""
+    ranges = list(pairwise(np.unique(np.linspace(0, tiles, _SPOOLS + 1).astype(int)).tolist()))
+    paths = [folder / f"spool-{first}" for first, _ in ranges]
+    bounds = [[np.zeros(last - first + 1, np.int64)] for first, last in ranges]
+    with ExitStack() as stack:
+        files = [stack.enter_context(path.open("wb")) for path in paths]
+        for offsets, cells in parcels:
+            for (first, last), file, own in zip(ranges, files, bounds, strict=True):
+                file.write(cells[offsets[first] : offsets[last]].view(np.uint8).data)
+                own.append(offsets[first : last + 1] - offsets[first] + own[-1][-1])
+    return [
+        _Spool(path, first, np.array(own))
+        for path, (first, _), own in zip(paths, ranges, bounds, strict=True)
+    ]
+
+
+def _write_tiles(
+    spool: _Spool,
+    tile_offsets: Ints,
+    grid: Grid,
+    x_max: float,
+    alpha: float,
+    folder: Path,
+    span: tuple[int, int],
+) -> Summary:
+    """Sort some of a spool's tiles, and write them at their place in the partition's files."""
+    first, last = span
+    base, size = tile_offsets[first], tile_offsets[last] - tile_offsets[first]
+    dealt, bounds = _mapped(spool.file, _dealt_cell(grid)), spool.bounds[:, first : last + 1].copy()
+    height, width = grid.words.block_size, grid.contexts.block_size
+    offsets = np.zeros((last - first) * height + 2, np.int64)
+    columns, counts = np.empty(size, grid.index_type), np.empty(size, np.float32)
+    scratch = np.empty(size, dealt.dtype), np.empty(width + 1, np.int64)
+    _sort(dealt, bounds, height, *scratch, offsets, columns, counts)
+
+    logs = np.log(counts)
+    # f(X) = min(1, (X / x_max)^alpha)
+    weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
+    cells = np.empty(size, _tile_cell(grid))
+    cells["column"], cells["log"], cells["weight"] = columns, logs, weights
+    _write_at(folder / "cells", base, cells)
+    _write_at(folder / "offsets", (spool.first_tile + first) * height, offsets[:-1] + base)
+    weighted = weights * logs
+    sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
+    return Summary._make([*sums, float(logs.min(initial=math.inf))])
 
 
 def _write_at(path: Path, index: int, items: Any) -> None:

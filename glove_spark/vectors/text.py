@@ -1,7 +1,6 @@
 """Vectors as text: a word and its numbers on each line."""
 
 import re
-from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +10,7 @@ from pyarrow import csv
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import Location
+from glove_spark.threads import map_ahead
 
 _NUMBERS_AT_ONCE = 1 << 18
 
@@ -37,10 +37,8 @@ def write_text(file: Location, words: pa.Array, vectors: Floats) -> None:
         lines = pc.binary_join_element_wise(*parts, "")
         return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
-    starts, threads = range(0, len(words), step), pa.cpu_count()
-    with file.writing() as path, path.open("wb") as out, ThreadPoolExecutor(threads) as pool:
-        for wave in range(0, len(starts), threads):
-            out.writelines(pool.map(render, starts[wave : wave + threads]))
+    with file.writing() as path, path.open("wb") as out:
+        out.writelines(map_ahead(render, range(0, len(words), step), pa.cpu_count()))
 
 
 def read_text(file: Location) -> tuple[list[str], Floats]:

@@ -1,0 +1,79 @@
+"""The training kernel alone, without Spark: pairs a second on one core."""
+
+import tempfile
+import time
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import click
+import numpy as np
+
+from benchmarks.measure import print_head, print_row
+from glove_spark import Counts, CountSettings, TrainSettings
+from glove_spark.counting.stream import BREAK
+from glove_spark.counting.windows import make_window, merge, sum_windows
+from glove_spark.storage.counts import Rows, decode
+from glove_spark.training.merge import Merger
+from glove_spark.training.partition import Replica, Round, train_steps
+from glove_spark.training.recipe import choose_grid, choose_recipe
+from glove_spark.training.tiles import assemble, deal, open_tiles
+
+
+def stored_rows(counts: Counts) -> Iterator[Rows]:
+    for file in counts.pair_files():
+        with file.reading() as path:
+            yield from decode(path.read_bytes(), 1 << 19)
+
+
+def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
+    """Count random text whose frequencies follow Zipf's law."""
+    ranks = np.exp(np.random.default_rng(0).random(tokens) * np.log(words + 1))
+    stream = ranks.astype(np.int32) - 1
+    stream[::1000] = stream[-1] = BREAK
+    window = make_window(CountSettings(), tokens)
+    for _, part in sum_windows(stream, window, words, blocks=1):
+        for rows in merge([part], words):
+            yield rows._replace(counts=rows.counts / window.unit)
+
+
+def epoch_seconds(
+    rows: Iterable[Rows], words: int, triangular: bool, dims: Iterable[int], threads: int
+) -> Iterator[tuple[int, int, float]]:
+    """Yield the dimensions, the pairs, and the seconds of an epoch at the default settings."""
+    defaults = TrainSettings()
+    grid = choose_grid(defaults, words, pairs=0, slots=1)
+    with tempfile.TemporaryDirectory() as folder:
+        parcels = (parcel for _, parcel in deal(rows, grid, triangular))
+        summary = assemble(parcels, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
+        tiles = open_tiles(Path(folder), grid)
+        for dim in dims:
+            recipe = choose_recipe(TrainSettings(dim=dim), grid, len(tiles.cells), summary)
+            start = Merger(recipe).stripe(0, 0)
+            sides = [Replica(recipe, 0, side, start).side for side in (0, 1)]
+            for epoch in range(2):  # The first compiles the kernel and touches the memory.
+                rates = np.full(grid.blocks, recipe.learning_rate, np.float32)
+                began = time.perf_counter()
+                train_steps(recipe, Round(epoch * grid.blocks, rates), 0, tiles, sides, threads)
+            yield dim, recipe.pairs, time.perf_counter() - began
+
+
+@click.command()
+@click.argument("counts", required=False)
+@click.option("--dim", type=int, multiple=True, default=(1, 37, 50, 100, 300), show_default=True)
+@click.option("--words", default=1_000_000, show_default=True, help="Of the generated text.")
+@click.option("--tokens", default=40_000_000, show_default=True, help="Of the generated text.")
+def main(counts: str | None, dim: tuple[int, ...], words: int, tokens: int) -> None:
+    """Time epochs on COUNTS, or else on the counts of generated text."""
+    rows, triangular = zipf_rows(words, tokens), True
+    if counts:
+        stored = Counts.open(counts)
+        rows, words, triangular = stored_rows(stored), stored.words, stored.triangular
+    print_head("Words", "Pairs", "Dimensions", "Seconds an epoch", "Million pairs a second")
+    for size, pairs, seconds in epoch_seconds(rows, words, triangular, dim, threads=1):
+        print_row(
+            f"{words:,}", f"{pairs:,}", size, f"{seconds:.2f}", f"{pairs / seconds / 1e6:.0f}"
+        )
+
+
+if __name__ == "__main__":
+    main()
