@@ -47,7 +47,7 @@ def epoch_seconds(
         summary = assemble(parcels, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
         tiles = open_tiles(Path(folder), grid)
         for dim in dims:
-            recipe = choose_recipe(TrainSettings(dim=dim), grid, len(tiles.cells), summary)
+            recipe = choose_recipe(TrainSettings(dim=dim), grid, summary)
             start = Merger(recipe).stripe(0, 0)
             sides = [Replica(recipe, 0, side, start).side for side in (0, 1)]
             for epoch in range(2):  # The first compiles the kernel and touches the memory.

@@ -20,6 +20,8 @@ Corpus = PathLike | Sequence[PathLike] | DataFrame
 
 # What Spark and Hadoop leave beside data that they write.
 _BOOKKEEPING = re.compile(r"_SUCCESS|_(started|committed)_\d+|\..*\.crc")
+# Counted as lines, these would mix field names and markup in with the words.
+_STRUCTURED = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|zip|tar|tgz)(\.(gz|bz2|zst))?$", re.I)
 
 
 def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> DataFrame:
@@ -61,6 +63,11 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[L
                 raise GloveError(
                     f"Spark cannot read {file}: its name starts with '_' or '.', or has a ':'. "
                     "Rename it, or move it out of the corpus."
+                )
+            if _STRUCTURED.search(name):
+                raise GloveError(
+                    f"{file} is a table or an archive, and only plain text is read. Extract the "
+                    "text, or read it with Spark and pass its text column from Python."
                 )
             yield file
 

@@ -21,7 +21,7 @@ from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.routing import routing_keys
 from glove_spark.spark.stage import spark_stage
-from glove_spark.storage.counts import PAIRS_SCHEMA, Counts, Rows, write_pairs
+from glove_spark.storage.counts import PAIRS_SCHEMA, Counts, Rows, write_pairs, written_blocks
 from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.manifest import drafting
 from glove_spark.storage.vocabulary import Vocabulary
@@ -94,6 +94,11 @@ def _count_pairs(
         write_pairs(parts.mapInArrow(final, PAIRS_SCHEMA), data)
     finally:
         vocabulary.destroy()
+    if not tally.value.keys() <= written_blocks(data):
+        raise GloveError(
+            f"The executors wrote counts that the driver cannot see in {data}. On a cluster, --out "
+            "must be a place that all machines share, such as hdfs:// or s3a://."
+        )
     return tally.value
 
 

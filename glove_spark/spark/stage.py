@@ -4,6 +4,7 @@ import re
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from urllib.parse import unquote
 
 from py4j.protocol import Py4JError
 from pyspark.errors import PySparkException
@@ -18,7 +19,10 @@ _POLL_SECONDS = 0.5
 
 # An executor's error reaches the driver only as text, inside a Java trace.
 _RAISED_IN_TASK = re.compile(r"glove_spark\.errors\.GloveError: (.+)")
+_UNREADABLE = re.compile(r"while reading file (\S+)\.\s.*Caused by: [\w.]+: ([^\n]+)", re.DOTALL)
 _REMEDIES = {
+    "ModuleNotFoundError": "Spark's workers run a Python that lacks glove-spark or a library that "
+    "it needs. Point PYSPARK_PYTHON at one that has them, on every executor.",
     "No space left on device": "A disk is full. Free some space, or move Spark's scratch files "
     "with --conf spark.local.dir=FOLDER.",
     "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "
@@ -40,6 +44,11 @@ def explained_failures() -> Iterator[None]:
         for sign, remedy in _REMEDIES.items():
             if sign in text:
                 raise GloveError(remedy) from error
+        if unreadable := _UNREADABLE.search(text):
+            file = unquote(unreadable[1]).removeprefix("file://")
+            raise GloveError(
+                f"Cannot read {file}: {unreadable[2]}. Restore or replace it."
+            ) from error
         raise
 
 

@@ -89,6 +89,12 @@ def write_pairs(pairs: DataFrame, data: Location) -> None:
     pairs.write.option("maxRecordsPerFile", _ROWS_A_FILE).parquet((data / _PAIRS).uri)
 
 
+def written_blocks(data: Location) -> set[int]:
+    """Return the partitions of `write_pairs` whose files the driver can see."""
+    names = (data / _PAIRS).names()
+    return {int(name.split("-")[1]) for name in names if name.startswith("part-")}
+
+
 def decode(file: bytes, cells: int) -> Iterator[Rows]:
     """Read a file of pairs, about `cells` at a time."""
     try:

@@ -5,6 +5,7 @@ from functools import partial
 
 from pyspark.sql import SparkSession
 
+from glove_spark.errors import GloveError
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import TrainSettings
 from glove_spark.spark.stage import explained_failures, spark_stage
@@ -36,7 +37,12 @@ def train(
         with on_executors(spark, counts, grid, settings) as executors:
             with spark_stage(spark, progress, "Laying out tiles"):
                 summary = executors.lay_out()
-            recipe = choose_recipe(settings, grid, counts.pairs, summary)
+            if summary.cells != counts.pairs:
+                raise GloveError(
+                    f"{counts.root} should have {counts.pairs:,} pairs, but {summary.cells:,} were "
+                    "read. Restore it, or count again."
+                )
+            recipe = choose_recipe(settings, grid, summary)
             with progress.stage("Training", "epoch"), explained_failures():
                 progress.advance(0, recipe.epochs)
                 model, costs = fit(recipe, partial(executors.run_round, recipe), progress)

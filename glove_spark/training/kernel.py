@@ -16,6 +16,7 @@ from glove_spark.training.tiles import Tiles
 OPTIMIZERS = ("adam", "adagrad", "sgd")
 _ADAM, _ADAGRAD, _SGD = range(3)
 
+_LOOK_AHEAD = np.uint64(4)
 _ONE = np.float32(1)
 _BETA1, _BETA2, _EPSILON = np.float32(0.5), np.float32(0.999), np.float32(1e-8)
 
@@ -74,7 +75,7 @@ def train_tiles(
 
     `dice` has a random number for each tile, which picks the unseen pairs.
     """
-    blocks = len(words.sizes)
+    blocks, last = len(words.sizes), np.uint64(len(tiles.cells) - 1)
     height, width = len(words.parameters) // blocks, len(contexts.parameters) // blocks
     for tile in order:
         top, left = tile // blocks * height, tile % blocks * width
@@ -89,7 +90,9 @@ def train_tiles(
             word, gradient = load(words.parameters, top + row), zero(columns)
             row_cost = row_weight = np.float32(0)
             for at in range(offsets[row], offsets[row + 1]):
-                cell = tiles.cells[at]
+                cell, soon = tiles.cells[at], tiles.cells[min(at + _LOOK_AHEAD, last)]["column"]
+                prefetch(columns, soon)
+                prefetch(scratch.gradients, soon)
                 gradient, cell_cost = _meet(
                     word,
                     gradient,

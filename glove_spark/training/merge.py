@@ -71,7 +71,7 @@ class Merger:
         random = np.random.default_rng([recipe.seed, _START_STREAM])
         start[:, :dim] = random.standard_normal((words, dim), np.float32)
         start[:, :dim] *= _START_LENGTH / np.sqrt(dim)
-        start[:, dim] = recipe.start_bias
+        start[:, dim] = recipe.mean_log / 2
         # Words and contexts start equal, which is nearer to where they end up.
         self._sides = [start, start.copy()]
         self._velocities = [np.zeros((words, dim + 1), np.float32) for _ in range(2)]

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints
+from glove_spark.training.biases import bias_offsets
 from glove_spark.training.grid import Axis
 from glove_spark.training.kernel import (
     OPTIMIZERS,
@@ -46,6 +47,9 @@ def train_partition(
 ) -> Iterator[Reply]:
     """Train copies of two stripes. The result is the same for any number of threads."""
     replicas = [Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
+    if round_.first_step == 0:
+        for replica, offsets in zip(replicas, bias_offsets(recipe, tiles, threads), strict=True):
+            replica.shift_biases(offsets)
     costs = train_steps(recipe, round_, partition, tiles, [r.side for r in replicas], threads)
     yield Reply(COSTS, partition, costs)
     for replica in replicas:
@@ -137,6 +141,9 @@ class Replica:
         self.side = Side(
             as_rows(parameters), as_rows(first), as_rows(second), warmth, as_rows(masks), sizes
         )
+
+    def shift_biases(self, offsets: Doubles) -> None:
+        self._parameters[:, self._bias] += offsets
 
     def changes(self) -> Iterator[Reply]:
         """Yield the stripe's new columns less its old, and 1 in the rows that took a step."""

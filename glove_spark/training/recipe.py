@@ -4,6 +4,7 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+from glove_spark.errors import GloveError
 from glove_spark.settings import Optimizer, TrainSettings
 from glove_spark.training.grid import Grid, make_grid, squarest
 from glove_spark.training.tiles import Summary
@@ -31,7 +32,8 @@ class Recipe:
     unseen_weight: float
     unseen_log: float
     """The log count that unseen pairs are drawn towards."""
-    start_bias: float
+    mean_log: float
+    """The weighted mean of all log counts."""
     blind_cost: float
     """A cost that any working model beats: that of predicting zero, and being wrong by 1 more."""
 
@@ -70,8 +72,11 @@ def _is_squarish(partitions: int) -> bool:
     return wide <= 3 * narrow
 
 
-def choose_recipe(settings: TrainSettings, grid: Grid, pairs: int, summary: Summary) -> Recipe:
+def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Recipe:
     """Choose the rest, once the cells have been seen."""
+    pairs = summary.cells
+    if summary.weight < 1e-30 * pairs:
+        raise GloveError("Every count has a weight of zero. Lower --x-max or --alpha.")
     # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
     cell, cells_a_word = summary.weight / pairs, pairs / grid.words.ids
     l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
@@ -93,7 +98,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, pairs: int, summary: Summ
         l2=l2,
         unseen_weight=unseen_weight,
         unseen_log=summary.smallest + math.log(0.3),
-        start_bias=summary.log / summary.weight / 2,
+        mean_log=summary.log / summary.weight,
         blind_cost=(summary.square + summary.weight) / (2 * pairs),
     )
 

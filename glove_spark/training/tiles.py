@@ -42,6 +42,7 @@ class Tiles(NamedTuple):
 class Summary(NamedTuple):
     """What the defaults need to know of some cells. Below, f is a weight and X a count."""
 
+    cells: int = 0
     weight: float = 0.0
     """Sum of f."""
     log: float = 0.0
@@ -53,8 +54,8 @@ class Summary(NamedTuple):
 
     @classmethod
     def of_all(cls, parts: Iterable["Summary"]) -> "Summary":
-        weights, logs, squares, smallest = zip(cls(), *parts, strict=True)
-        return cls(math.fsum(weights), math.fsum(logs), math.fsum(squares), min(smallest))
+        cells, *sums, smallest = zip(cls(), *parts, strict=True)
+        return cls._make([sum(cells), *map(math.fsum, sums), min(smallest)])
 
 
 def _dealt_cell(grid: Grid) -> np.dtype[np.void]:
@@ -167,7 +168,7 @@ def _write_tiles(
     _write_at(folder / "offsets", (spool.first_tile + first) * height, offsets[:-1] + base)
     weighted = weights * logs
     sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
-    return Summary._make([*sums, float(logs.min(initial=math.inf))])
+    return Summary._make([len(cells), *sums, float(logs.min(initial=math.inf))])
 
 
 def _write_at(path: Path, index: int, items: Any) -> None:

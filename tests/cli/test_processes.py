@@ -12,6 +12,8 @@ from pathlib import Path
 import psutil
 import pyspark
 
+import glove_spark
+
 COMMAND = [sys.executable, "-m", "glove_spark"]
 JOBS = Path(__file__).parents[2] / "jobs"
 SUBMIT = Path(pyspark.__file__).parent / "bin/spark-submit"
@@ -61,6 +63,22 @@ def test_the_job_files_under_spark_submit(topics, finished, tmp_path):
     assert [file.read_bytes() for file in tmp_path.rglob("words.npy")] == [
         expected.read_bytes()
     ] * 2
+
+
+def test_executors_in_processes_of_their_own_give_the_same_bits(spark, topics, tmp_path):
+    settings = glove_spark.TrainSettings(dim=8, epochs=3, partitions=4)
+    glove_spark.run(spark, topics, tmp_path / "local", training=settings)
+    result = execute(
+        *(*COMMAND, "run", topics, "--out", tmp_path / "cluster", "--dim=8", "--epochs=3"),
+        *("--partitions=4", "--master=local-cluster[2,1,1024]", "--conf=spark.ui.enabled=false"),
+        SPARK_LOCAL_IP="127.0.0.1",
+        SPARK_LOCAL_HOSTNAME="127.0.0.1",
+        SPARK_SCALA_VERSION="2.13",
+        PYSPARK_PYTHON=sys.executable,
+    )
+    assert result.returncode == 0, result.stderr
+    local, cluster = (tmp_path / name / "vectors.txt" for name in ("local", "cluster"))
+    assert cluster.read_bytes() == local.read_bytes()
 
 
 def test_missing_java(topics, tmp_path):

@@ -65,3 +65,15 @@ def test_bad_utf8_names_the_file(spark, tmp_path):
 def test_a_dataframe_needs_one_text_column(spark):
     with pytest.raises(GloveError, match="id:bigint"):
         lines(spark, spark.range(1))
+
+
+def test_tables_are_not_counted_as_lines(spark, tmp_path):
+    (tmp_path / "a.jsonl").write_text('{"text": "a"}')
+    with pytest.raises(GloveError, match="only plain text"):
+        lines(spark, tmp_path)
+
+
+def test_a_cut_archive_names_the_file(spark, tmp_path):
+    (tmp_path / "cut off.txt.gz").write_bytes(gzip.compress(b"a b c\n" * 999)[:-20])
+    with pytest.raises(GloveError, match=r"Cannot read .*cut off\.txt\.gz"):
+        count(spark, tmp_path / "cut off.txt.gz", tmp_path / "out")

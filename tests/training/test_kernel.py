@@ -7,6 +7,7 @@ import plain
 import pytest
 
 from glove_spark import TrainSettings
+from glove_spark.training.biases import bias_offsets
 from glove_spark.training.grid import make_grid
 from glove_spark.training.merge import COSTS
 from glove_spark.training.partition import Round, diagonals, train_partition
@@ -28,16 +29,21 @@ class Problem:
         parcels = (parcel for _, parcel in deal([plain.rows_of(self.matrix)], grid, False))
         summary = assemble(parcels, grid, 100, 0.75, folder, 1)
         settings = TrainSettings(dim=dim, l2=0)
-        recipe = choose_recipe(settings, grid, np.count_nonzero(self.matrix), summary)
+        recipe = choose_recipe(settings, grid, summary)
         self.recipe, self.tiles = replace(recipe, **changes), open_tiles(folder, grid)
         self.stripes = np.zeros((2, WORDS, dim + 4), np.float32)
         self.stripes[:, :, : dim + 1] = random.normal(size=(2, WORDS, dim + 1)) / dim**0.25
         self.model = self.stripes[:, :, : dim + 1].astype(float)
 
     def fast(self, rates, threads=1):
-        """Return each step's cost, and each side's reply."""
+        """Train from the second epoch on. Return each step's cost, and each side's reply."""
         replies = train_partition(
-            self.recipe, Round(0, np.float32(rates)), 0, self.tiles, tuple(self.stripes), threads
+            self.recipe,
+            Round(self.recipe.grid.blocks, np.float32(rates)),
+            0,
+            self.tiles,
+            tuple(self.stripes),
+            threads,
         )
         costs, *sides = replies
         assert costs.key == COSTS
@@ -51,7 +57,7 @@ class Problem:
         m, v, t = np.zeros_like(model), np.zeros_like(model), np.zeros((2, WORDS, 1))
         block = np.arange(WORDS) % blocks
         for epoch in range(len(rates) // blocks):
-            random = np.random.default_rng([recipe.seed, epoch, 0])
+            random = np.random.default_rng([recipe.seed, 1 + epoch, 0])
             for diagonal in diagonals(blocks, random):
                 rate = rates[len(costs)]
                 costs.append(0)
@@ -117,6 +123,16 @@ def test_optimizers_match_numpy(tmp_path, optimizer, dim, blocks, l2, unseen_wei
     np.testing.assert_allclose(replies[:, :, : dim + 1], model - problem.model, atol=1e-4)
     carried = [v[:, :, :dim].mean(axis=2), v[:, :, dim], 1 - BETA2 ** t[:, :, 0], t[:, :, 0] > 0]
     np.testing.assert_allclose(replies[:, :, dim + 1 :], np.stack(carried, 2), rtol=1e-3, atol=1e-7)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_biases_start_from_each_rows_mean_log_count(tmp_path, threads):
+    problem = Problem(tmp_path, 1, blocks=5)
+    weights, logs = plain.weights_and_logs(problem.matrix)
+    above = weights * (logs - np.average(logs, weights=weights))
+    for side, found in enumerate(bias_offsets(problem.recipe, problem.tiles, threads)):
+        expected = above.sum(axis=1 - side) / np.maximum(weights.sum(axis=1 - side), 1e-30)
+        np.testing.assert_allclose(found[problem.recipe.grid[side].slots(0)], expected, atol=1e-5)
 
 
 def test_threads_change_no_bit(tmp_path):

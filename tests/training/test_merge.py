@@ -6,12 +6,12 @@ from glove_spark.training.merge import Key, Merger, Reply, add_up
 from glove_spark.training.recipe import choose_grid, choose_recipe
 from glove_spark.training.tiles import Summary
 
-SUMMARY = Summary(weight=10, log=5, square=20, smallest=-2)
+SUMMARY = Summary(cells=100, weight=10, log=5, square=20, smallest=-2)
 
 
 def recipe(words=6, pairs=100, slots=1, **chosen):
     settings = TrainSettings(**chosen)
-    return choose_recipe(settings, choose_grid(settings, words, pairs, slots), pairs, SUMMARY)
+    return choose_recipe(settings, choose_grid(settings, words, pairs, slots), SUMMARY)
 
 
 def reply(partition, changes, touched):

@@ -45,7 +45,13 @@ def test_every_cell_lands_once(words, partitions, blocks, triangular, seed):
     f, log = plain.weights_and_logs(matrix, 10, 0.5)
     np.testing.assert_allclose(weights, f, rtol=1e-5)
     np.testing.assert_allclose(logs, log, atol=1e-5)
-    expected = f.sum(), (f * log).sum(), (f * log**2).sum(), log[f > 0].min(initial=np.inf)
+    expected = (
+        np.sum(f > 0),
+        f.sum(),
+        (f * log).sum(),
+        (f * log**2).sum(),
+        log[f > 0].min(initial=np.inf),
+    )
     assert tiles.Summary.of_all(summaries) == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 

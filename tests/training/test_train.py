@@ -71,7 +71,7 @@ def test_recovers_a_planted_matrix(spark, tmp_path, partitions):
 def test_the_cost_is_half_the_mean_without_penalties(spark, tmp_path):
     random = np.random.default_rng(0)
     matrix = random.lognormal(2, 2, (40, 40)) * (random.random((40, 40)) < 0.5)
-    settings = TrainSettings(dim=4, epochs=1, learning_rate=1e-9, partitions=2)
+    settings = TrainSettings(dim=4, epochs=1, learning_rate=1e-9)
     model = train(spark, store_matrix(matrix, tmp_path / "counts"), tmp_path / "model", settings)
     total = plain.objective(*sides(model), *plain.weights_and_logs(matrix))
     assert model.manifest["cost"] == pytest.approx(total / np.count_nonzero(matrix), rel=1e-5)
@@ -122,13 +122,16 @@ def test_divergence_stops_and_spares_the_old_model(spark, finished, tmp_path, op
     assert not scratch_folders(spark)
 
 
-def test_damaged_counts_are_not_trained_on(spark, finished, tmp_path):
-    shutil.copytree(finished / "counts", tmp_path / "counts", ignore=shutil.ignore_patterns(".*"))
+@pytest.mark.parametrize("without", [(), ("*.crc",)], ids=["hadoop-checksum", "parquet-checksum"])
+def test_damaged_counts_are_not_trained_on(spark, finished, tmp_path, without):
+    shutil.copytree(
+        finished / "counts", tmp_path / "counts", ignore=shutil.ignore_patterns(*without)
+    )
     file = next((Counts.open(tmp_path).data / "pairs").path.glob("*.parquet"))
     content = bytearray(file.read_bytes())
     content[len(content) // 3] ^= 1
     file.write_bytes(content)
-    with pytest.raises(GloveError, match="counts are damaged"):
+    with pytest.raises(GloveError, match="Restore"):
         train(spark, tmp_path, tmp_path / "model")
 
 
