@@ -133,7 +133,7 @@ class TrainSettings(_Settings):
     merges_per_epoch: int | None = _setting(
         None,
         "How often partitions are averaged. More gives better vectors, for more traffic. "
-        "[default: 2 from 32 partitions up, otherwise 1]",
+        "[default: 1 up to 9 partitions, 2 up to 36, then 3]",
         least=1,
         most=16,
     )

@@ -16,8 +16,9 @@ from glove_spark.spark.stage import SPARK_FAILURES
 
 _TUNING = {
     "spark.app.name": "glove-spark",
-    # Model stripes are dense floats, which do not compress.
+    # What moves is dense floats and packed integers, which hardly compress.
     "spark.broadcast.compress": "false",
+    "spark.shuffle.compress": "false",
     # A training task should wait for the executor that has its tiles on disk.
     "spark.locality.wait": "10min",
     # Small batches let the JVM and Python work at the same time.

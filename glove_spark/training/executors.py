@@ -6,6 +6,7 @@ round moves the model and nothing else. A task that lands elsewhere says so, and
 are sent their cells again: the scratch files never decide the result.
 """
 
+import gc
 import math
 import os
 import secrets
@@ -14,7 +15,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from operator import itemgetter
 from pathlib import Path
 from typing import Any
@@ -72,6 +73,7 @@ class _Workshop:
             summary = assemble(cells, self.grid, self.x_max, self.alpha, draft, self.threads)
             with suppress(OSError):  # Another attempt got there first, with the same bytes.
                 draft.rename(folder)
+        _exempt_libraries_from_collection()
         yield summary
 
     def ensure(self, partition: int, parcels: Iterable[tuple[int, Parcel]]) -> Iterable[Any]:
@@ -92,11 +94,19 @@ class _Workshop:
         word_stripe, context_stripe = self.grid.stripes_of(partition)
         own = stripes[0][word_stripe].value, stripes[1][context_stripe].value
         tiles = open_tiles(folder, self.grid)
-        return train_partition(recipe, round_, partition, tiles, own, self.threads)
+        yield from train_partition(recipe, round_, partition, tiles, own, self.threads)
+        _exempt_libraries_from_collection()
 
     def clear(self, _: object) -> None:
         for partition in range(self.grid.partitions):
             shutil.rmtree(self.folder(partition), ignore_errors=True)
+
+
+@cache
+def _exempt_libraries_from_collection() -> None:
+    """Spark collects garbage after every task, and walking numba's objects is slow."""
+    gc.collect()
+    gc.freeze()
 
 
 class Executors:

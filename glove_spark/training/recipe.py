@@ -11,7 +11,6 @@ from glove_spark.training.tiles import Summary
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
 _MOST_BLOCKS = 1024
-_RATES: dict[Optimizer, float] = {"adam": 0.1, "adagrad": 0.3, "sgd": 0.3}
 
 
 @dataclass(frozen=True)
@@ -60,7 +59,7 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
         blocks = round(math.sqrt(pairs / partitions / settings.batch_size))
     else:
         # The more replicas there are, the less far they should drift between merges.
-        blocks = merges * max(16, round(64 / partitions ** (1 / 3)))
+        blocks = merges * max(16, round(64 / partitions ** (1 / 3) / merges))
     longest_stripe = math.ceil(words / squarest(partitions)[1])
     blocks = max(1, min(blocks, longest_stripe, _MOST_BLOCKS))
     whole_rounds = blocks - blocks % merges  # An epoch must end with a round.
@@ -81,9 +80,8 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
     cell, cells_a_word = summary.weight / pairs, pairs / grid.words.ids
     l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
     unseen_weight = _given(settings.unseen_weight, cell * min(600, 2 * cells_a_word) if l2 else 0.0)
-    # Fewer steps must be longer, and longer vectors need less of each number.
-    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
-    replicas = math.sqrt(grid.partitions)
+    # 0 for a lone partition, and nearer to 1 the more replicas a row's change is averaged over.
+    damping = 1 - 1 / math.sqrt(grid.partitions)
     return Recipe(
         grid=grid,
         pairs=pairs,
@@ -93,8 +91,8 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         tolerance=settings.tolerance,
         seed=settings.seed,
         optimizer=settings.optimizer,
-        learning_rate=_given(settings.learning_rate, _RATES[settings.optimizer] * boost),
-        momentum=0.7 * (1 - 1 / replicas) if replicas >= 2 else 0.0,
+        learning_rate=_given(settings.learning_rate, _learning_rate(settings, grid, damping)),
+        momentum=0.6 * damping if grid.partitions >= 4 else 0.0,
         l2=l2,
         unseen_weight=unseen_weight,
         unseen_log=summary.smallest + math.log(0.3),
@@ -107,8 +105,17 @@ def _given(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
+def _learning_rate(settings: TrainSettings, grid: Grid, damping: float) -> float:
+    if settings.optimizer == "sgd":
+        return 0.5  # It diverges near 1, however few the steps.
+    # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
+    # less of each number.
+    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
+    return (0.1 if settings.optimizer == "adam" else 0.35) * boost * (1 + damping / 3)
+
+
 def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
-    return settings.merges_per_epoch or (2 if partitions >= 32 else 1)
+    return settings.merges_per_epoch or min(3, math.ceil(math.sqrt(partitions) / 3))
 
 
 def _steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:

@@ -28,7 +28,7 @@ def test_count_then_train_equals_run(call):
     assert "12,000 tokens" in counted.stderr
     assert "epoch 15/15, cost " in trained.stderr
     assert "s/epoch, 00:00 left" in trained.stderr
-    assert call("neighbors model t0w0").stdout == call("neighbors {run} t0w0").stdout
+    assert call("neighbors model t0w0").stdout == call("neighbors {run} t0w0").stdout != ""
 
 
 def test_flags_reach_the_stored_settings(call):
