@@ -20,12 +20,9 @@ from glove_spark.training.kernel import (
     train_tiles,
 )
 from glove_spark.training.merge import CARRIED, COSTS, Key, Reply, reply_spans
-from glove_spark.training.recipe import Recipe
+from glove_spark.training.recipe import UNSEEN_SAMPLES, Recipe
 from glove_spark.training.simd import LANES, aligned_zeros, as_rows
 from glove_spark.training.tiles import Tiles
-
-_UNSEEN_SAMPLES = 256
-"""Unseen contexts tried for a word in an epoch."""
 
 
 class Round(NamedTuple):
@@ -61,13 +58,14 @@ def train_steps(
 ) -> Doubles:
     """Train `sides` in place, and return each step's ``sum(f * error^2)``."""
     grid = recipe.grid
+    # Each sample stands for all the pairs of its row in the tile that were not sampled.
     steps = grid.blocks * grid.contexts.stripes
-    samples = math.ceil(_UNSEEN_SAMPLES / steps)
+    samples = math.ceil(UNSEEN_SAMPLES / steps)
     rule = Rule(
         OPTIMIZERS.index(recipe.optimizer),
         samples if recipe.unseen_weight else 0,
         np.float32(recipe.unseen_log),
-        np.float32(recipe.unseen_weight / (samples * steps)),
+        np.float32(recipe.unseen_pair_weight * max(1, grid.contexts.ids / steps / samples)),
     )
     columns = grid.contexts.block_size
     scratches = [

@@ -9,6 +9,9 @@ from glove_spark.settings import Optimizer, TrainSettings
 from glove_spark.training.grid import Grid, make_grid, squarest
 from glove_spark.training.tiles import Summary
 
+UNSEEN_SAMPLES = 256
+"""Contexts tried for each word in an epoch, in search of unseen pairs."""
+
 _LEAST_PAIRS_A_PARTITION = 2_000_000
 _MOST_BLOCKS = 1024
 
@@ -29,10 +32,12 @@ class Recipe:
     momentum: float
     l2: float
     unseen_weight: float
+    unseen_pair_weight: float
+    """The weight of one unseen pair."""
     unseen_log: float
     """The log count that unseen pairs are drawn towards."""
     mean_log: float
-    """The weighted mean of all log counts."""
+    """The weighted mean of all targets: log counts, and `unseen_log`."""
     blind_cost: float
     """A cost that any working model beats: that of predicting zero, and being wrong by 1 more."""
 
@@ -80,6 +85,9 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
     cell, cells_a_word = summary.weight / pairs, pairs / grid.words.ids
     l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
     unseen_weight = _given(settings.unseen_weight, cell * min(600, 2 * cells_a_word) if l2 else 0.0)
+    unseen_pair_weight = unseen_weight / max(grid.words.ids, UNSEEN_SAMPLES)
+    unseen_total = unseen_pair_weight * (grid.words.ids**2 - pairs)
+    unseen_log = summary.smallest + math.log(0.3)
     # 0 for a lone partition, and nearer to 1 the more replicas a row's change is averaged over.
     damping = 1 - 1 / math.sqrt(grid.partitions)
     return Recipe(
@@ -95,8 +103,9 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         momentum=0.6 * damping if grid.partitions >= 4 else 0.0,
         l2=l2,
         unseen_weight=unseen_weight,
-        unseen_log=summary.smallest + math.log(0.3),
-        mean_log=summary.log / summary.weight,
+        unseen_pair_weight=unseen_pair_weight,
+        unseen_log=unseen_log,
+        mean_log=(summary.log + unseen_total * unseen_log) / (summary.weight + unseen_total),
         blind_cost=(summary.square + summary.weight) / (2 * pairs),
     )
 
@@ -111,7 +120,10 @@ def _learning_rate(settings: TrainSettings, grid: Grid, damping: float) -> float
     # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
     # less of each number.
     boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
-    return (0.1 if settings.optimizer == "adam" else 0.35) * boost * (1 + damping / 3)
+    # A step must not outgrow the vector, least of all where few cells are there to steady it.
+    longest = 1.3 * math.sqrt(min(1, grid.words.ids / 2000) / settings.dim)
+    rate = min(0.1 * boost * (1 + damping / 3), longest)
+    return rate if settings.optimizer == "adam" else 3.5 * rate
 
 
 def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:

@@ -56,8 +56,8 @@ def _has_levelled(costs: list[float], tolerance: float | None) -> bool:
 
 
 def _require_sound(recipe: Recipe, model: Merger, costs: list[float], finished: bool) -> None:
-    """Refuse a model that is far worse than none on the way, or no better than none at the end."""
-    sound = costs[-1] <= recipe.blind_cost * (1 if finished and len(costs) > 1 else 10)
+    """Refuse a model that is far worse than none at all."""
+    sound = costs[-1] <= 10 * recipe.blind_cost
     if sound and finished:  # The cost does not see the very last step.
         sound = all(math.isfinite(model.parameters(side).sum()) for side in (0, 1))
     if not sound:

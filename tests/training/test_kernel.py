@@ -1,7 +1,5 @@
 """The compiled loop against NumPy."""
 
-from dataclasses import replace
-
 import numpy as np
 import plain
 import pytest
@@ -21,16 +19,16 @@ BETA1, BETA2, EPSILON = 0.5, 0.999, 1e-8
 class Problem:
     """A sparse matrix with one empty row, laid out as one partition, and a random model."""
 
-    def __init__(self, folder, dim, blocks, **changes):
+    def __init__(self, folder, dim, blocks, l2=0, **chosen):
         random = np.random.default_rng(dim)
         self.matrix = random.lognormal(3, 2, (WORDS, WORDS)) * (random.random((WORDS, WORDS)) < 0.3)
         self.matrix[5] = 0
         grid = make_grid(WORDS, 1, blocks)
         parcels = (parcel for _, parcel in deal([plain.rows_of(self.matrix)], grid, False))
         summary = assemble(parcels, grid, 100, 0.75, folder, 1)
-        settings = TrainSettings(dim=dim, l2=0)
+        settings = TrainSettings(dim=dim, l2=l2, **chosen)
         recipe = choose_recipe(settings, grid, summary)
-        self.recipe, self.tiles = replace(recipe, **changes), open_tiles(folder, grid)
+        self.recipe, self.tiles = recipe, open_tiles(folder, grid)
         self.stripes = np.zeros((2, WORDS, dim + 4), np.float32)
         self.stripes[:, :, : dim + 1] = random.normal(size=(2, WORDS, dim + 1)) / dim**0.25
         self.model = self.stripes[:, :, : dim + 1].astype(float)
@@ -126,12 +124,13 @@ def test_optimizers_match_numpy(tmp_path, optimizer, dim, blocks, l2, unseen_wei
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_biases_start_from_each_rows_mean_log_count(tmp_path, threads):
-    problem = Problem(tmp_path, 1, blocks=5)
+def test_biases_start_from_each_rows_mean_target(tmp_path, threads):
+    problem = Problem(tmp_path, 1, blocks=5, unseen_weight=20)
     weights, logs = plain.weights_and_logs(problem.matrix)
+    weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, problem.recipe.unseen_log
     above = weights * (logs - np.average(logs, weights=weights))
     for side, found in enumerate(bias_offsets(problem.recipe, problem.tiles, threads)):
-        expected = above.sum(axis=1 - side) / np.maximum(weights.sum(axis=1 - side), 1e-30)
+        expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
         np.testing.assert_allclose(found[problem.recipe.grid[side].slots(0)], expected, atol=1e-5)
 
 

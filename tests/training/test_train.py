@@ -102,6 +102,15 @@ def test_a_few_words_on_more_partitions_than_cells(spark, tmp_path):
     assert np.linalg.norm(vectors, axis=1).min() > 0.01
 
 
+@pytest.mark.parametrize(("dim", "epochs"), [(300, 2), (1000, 1), (100, 15)])
+def test_default_rates_suit_a_tiny_corpus(spark, tmp_path, dim, epochs):
+    corpus = plain.write_corpus(tmp_path / "a.txt", plain.zipf_documents(0, documents=10))
+    counts = count(spark, corpus, tmp_path / "counts", CountSettings(min_count=1))
+    model = train(spark, counts, tmp_path / "model", TrainSettings(dim=dim, epochs=epochs))
+    lengths = np.linalg.norm(model.vectors(), axis=1)
+    assert 0.1 < lengths.min() <= lengths.max() < 10
+
+
 def test_stops_early_when_the_cost_levels(spark, finished, tmp_path):
     model = train(spark, finished, tmp_path, TrainSettings(dim=8, epochs=500, tolerance=0.05))
     *before, levelled, _cooling = costs = model.manifest["costs"]
