@@ -1,5 +1,18 @@
 """The one error that users are meant to see."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 
 class GloveError(Exception):
     """A problem that the user can fix. The message names the cause and the remedy."""
+
+
+@contextmanager
+def reporting_damage(what: object) -> Iterator[None]:
+    """Explain a stored file that this block cannot decode."""
+    try:
+        yield
+    except (OSError, ValueError) as error:
+        cause = str(error).partition("\n")[0]
+        raise GloveError(f"Cannot read {what} ({cause}). Restore it, or make it again.") from error

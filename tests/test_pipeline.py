@@ -40,11 +40,14 @@ def test_overwriting_a_run_spares_other_files(spark, topics, finished, tmp_path)
     assert len(list(out.glob("*/data-*"))) == 2
 
 
-def test_someone_elses_vectors_txt_is_never_replaced(spark, topics, tmp_path):
+@pytest.mark.parametrize("in_a_run", [False, True])
+def test_someone_elses_vectors_txt_is_never_replaced(spark, topics, finished, tmp_path, in_a_run):
+    if in_a_run:
+        shutil.copytree(finished, tmp_path, dirs_exist_ok=True)
     (tmp_path / "vectors.txt").write_text("mine")
     with pytest.raises(GloveError, match="did not write it"):
         run(spark, topics, tmp_path, training=SMALL, overwrite=True)
-    assert [file.read_text() for file in tmp_path.iterdir()] == ["mine"]
+    assert (tmp_path / "vectors.txt").read_text() == "mine"
 
 
 def test_a_run_on_another_hadoop_file_system(spark, topics, finished, tmp_path):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -71,18 +71,23 @@ def _settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
 
 @contextmanager
 def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
-    from pyspark.sql import SparkSession  # Slow to import, and the queries do not need it.
+    # These are slow to import, and the queries do not need them.
+    from pyspark.sql import SparkSession
+
+    from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
     progress = choose_display(flags["quiet"])
-    if running := SparkSession.getActiveSession():  # It is not ours to stop.
-        yield running, progress
-        return
-    with progress.stage("Starting Spark"):
-        spark = glove_spark.start_spark(flags["master"], flags["conf"])
-    try:
-        yield spark, progress
-    finally:
-        spark.stop()
+    with ExitStack() as ours:
+        if not (spark := SparkSession.getActiveSession()):
+            with progress.stage("Starting Spark"):
+                spark = ours.enter_context(glove_spark.start_spark(flags["master"], flags["conf"]))
+        try:
+            yield spark, progress
+        except SPARK_FAILURES as error:
+            raise click.ClickException(
+                f"Spark failed: {root_cause(str(error))}\n"
+                "--conf spark.log.level=INFO shows its log."
+            ) from error
 
 
 @_job_options(CountSettings, TrainSettings)

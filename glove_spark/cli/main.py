@@ -18,6 +18,10 @@ class _Commands(click.Group):
             return super().invoke(ctx)
         except GloveError as error:
             raise click.ClickException(str(error)) from error
+        except MemoryError as error:
+            raise click.ClickException(
+                f"Out of memory ({error}). Use a smaller --dim or --max-vocab."
+            ) from error
         except BrokenPipeError:
             raise  # click ends quietly when a reader such as `head` has had enough.
         except OSError as error:

@@ -14,6 +14,7 @@ from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.storage.location import HadoopLocation, LocalLocation, Location, PathLike, locate
 from glove_spark.storage.manifest import MANIFEST
+from glove_spark.storage.run import TEXT, has_own_text
 
 Corpus = PathLike | Sequence[PathLike] | DataFrame
 """Text files, folders and patterns, or a DataFrame with one column of text or of tokens."""
@@ -30,11 +31,15 @@ def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> Data
         return _from_frame(corpus)
     paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
     # A file that two paths reach counts once.
-    files = {file.pattern for path in paths for file in _find(spark, path, progress)}
+    files = {_identity(f): f.pattern for path in paths for f in _find(spark, path, progress)}
     if not files:
         raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
-    lines = spark.read.text(sorted(files))
+    lines = spark.read.text(sorted(files.values()))
     return lines.select(sql.col("value").alias("text"), sql.input_file_name().alias("source"))
+
+
+def _identity(file: Location) -> object:
+    return file.path.resolve() if isinstance(file, LocalLocation) else file.uri
 
 
 def _from_frame(frame: DataFrame) -> DataFrame:
@@ -57,7 +62,10 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[L
     for match in matches:
         for file in [match] if match.is_file() else _files_below(match, progress):
             name = file.uri.rpartition("/")[2]
-            if match is not given and _BOOKKEEPING.fullmatch(name):
+            if file is not given and _BOOKKEEPING.fullmatch(name):
+                continue
+            if file is not given and name == TEXT and has_own_text(file.parent):
+                progress.note(f"Left out {file}, which this tool wrote")
                 continue
             if name.startswith(("_", ".")) or ":" in name:
                 raise GloveError(

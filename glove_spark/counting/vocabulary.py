@@ -14,6 +14,9 @@ from glove_spark.errors import GloveError
 from glove_spark.settings import CountSettings, Tokenizer
 from glove_spark.storage.vocabulary import Vocabulary
 
+# Spark sets memory aside for all of a limit at once, so larger ones are applied on the driver.
+_LARGEST_LIMIT = 10_000_000
+
 # No token is empty or null, so these two keys are free to carry the totals.
 _ALL_TOKENS, _ALL_DOCUMENTS = "", None
 
@@ -36,13 +39,14 @@ def count_words(corpus: DataFrame, settings: CountSettings) -> Census:
     )
     is_total = sql.coalesce("word", sql.lit("")) == ""
     kept = sums.where(is_total | (sql.col("frequency") >= settings.min_count))
-    if settings.max_vocab:
+    if settings.max_vocab and settings.max_vocab <= _LARGEST_LIMIT:
         kept = kept.orderBy(~is_total, sql.desc("frequency"), "word").limit(settings.max_vocab + 2)
     table = kept.toArrow()
 
     is_word = pc.fill_null(pc.not_equal(table["word"], ""), False)
     totals = {row["word"]: row["frequency"] for row in table.filter(pc.invert(is_word)).to_pylist()}
     words = table.filter(is_word).sort_by([("frequency", "descending"), ("word", "ascending")])
+    words = words[: settings.max_vocab]
     if not (tokens := totals.get(_ALL_TOKENS)):
         raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
     if not len(words):

@@ -12,7 +12,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
-from glove_spark.spark.stage import SPARK_FAILURES
+from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
 _TUNING = {
     "spark.app.name": "glove-spark",
@@ -20,7 +20,7 @@ _TUNING = {
     "spark.broadcast.compress": "false",
     "spark.shuffle.compress": "false",
     # A training task should wait for the executor that has its tiles on disk.
-    "spark.locality.wait": "10min",
+    "spark.locality.wait.process": "10min",
     # Small batches let the JVM and Python work at the same time.
     "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
 }
@@ -110,9 +110,7 @@ def _log_set_aside() -> Iterator[None]:
             yield
         except SPARK_FAILURES as error:
             log.seek(0)
-            lines = [line for line in [*log, *str(error).splitlines()] if line.strip()]
-            causes = [line for line in lines if "Error" in line or "Exception" in line]
-            cause = (causes or lines)[0].strip()
+            cause = root_cause(f"{log.read()}\n{error}")
             raise GloveError(
                 f"Spark did not start: {cause}\nCheck --master and --conf, and that "
                 "`java -version` says 17 or later. --conf spark.log.level=INFO shows Spark's log."

@@ -23,6 +23,10 @@ _UNREADABLE = re.compile(r"while reading file (\S+)\.\s.*Caused by: [\w.]+: ([^\
 _REMEDIES = {
     "ModuleNotFoundError": "Spark's workers run a Python that lacks glove-spark or a library that "
     "it needs. Point PYSPARK_PYTHON at one that has them, on every executor.",
+    "PYTHON_VERSION_MISMATCH": "Spark's workers run another version of Python than the driver. "
+    "Point PYSPARK_PYTHON at the same version.",
+    "worker exited unexpectedly": "A Python worker was killed, most likely for lack of memory. Use "
+    "a smaller --dim or --max-vocab or, on a cluster, more --partitions.",
     "No space left on device": "A disk is full. Free some space, or move Spark's scratch files "
     "with --conf spark.local.dir=FOLDER.",
     "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "
@@ -30,6 +34,13 @@ _REMEDIES = {
     "MemoryError": "A Python worker ran out of memory. Use more --partitions, or a smaller "
     "--dim or --max-vocab.",
 }
+
+
+def root_cause(text: str) -> str:
+    """Pick the line of a Java or Python trace that says what went wrong."""
+    lines = [line.strip() for line in text.splitlines() if line.strip()] or ["no reason was given"]
+    named = [line for line in lines if re.search(r"(Error|Exception): ", line)]
+    return (named[-1] if named else lines[0]).removeprefix("Caused by: ")[:400]
 
 
 @contextmanager

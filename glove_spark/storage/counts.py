@@ -10,7 +10,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Doubles, Ints, spans
-from glove_spark.errors import GloveError
+from glove_spark.errors import reporting_damage
 from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.manifest import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
@@ -97,7 +97,7 @@ def written_blocks(data: Location) -> set[int]:
 
 def decode(file: bytes, cells: int) -> Iterator[Rows]:
     """Read a file of pairs, about `cells` at a time."""
-    try:
+    with reporting_damage("a file of the counts"):
         parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=True)
         waiting: list[pa.RecordBatch] = []
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
@@ -106,11 +106,6 @@ def decode(file: bytes, cells: int) -> Iterator[Rows]:
                 yield from _rows(waiting, cells)
                 waiting.clear()
         yield from _rows(waiting, cells)
-    except (OSError, pa.ArrowInvalid) as error:
-        cause = str(error).splitlines()[0]
-        raise GloveError(
-            f"The counts are damaged ({cause}). Restore them, or count again."
-        ) from error
 
 
 def _rows(batches: list[pa.RecordBatch], cells: int) -> Iterator[Rows]:

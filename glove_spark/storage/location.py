@@ -45,6 +45,13 @@ class Location(ABC):
     @abstractmethod
     def is_file(self) -> bool: ...
 
+    @property
+    @abstractmethod
+    def parent(self) -> Location: ...
+
+    @abstractmethod
+    def size(self) -> int: ...
+
     @abstractmethod
     def names(self) -> list[str]:
         """List what is directly in this folder."""
@@ -77,7 +84,8 @@ class LocalLocation(Location):
 
     @property
     def uri(self) -> str:
-        return f"file://{self.path.resolve()}"
+        # A link keeps its own name, which tells Spark how the file is compressed.
+        return f"file://{self.path.parent.resolve() / self.path.name}"
 
     def __truediv__(self, name: str) -> Location:
         return LocalLocation(self.path / name)
@@ -87,6 +95,13 @@ class LocalLocation(Location):
 
     def is_file(self) -> bool:
         return self.path.is_file()
+
+    @property
+    def parent(self) -> Location:
+        return LocalLocation(self.path.parent)
+
+    def size(self) -> int:
+        return self.path.stat().st_size
 
     def names(self) -> list[str]:
         return [child.name for child in self.path.iterdir()]
@@ -145,6 +160,13 @@ class HadoopLocation(Location):
     def is_file(self) -> bool:
         return bool(self.system.isFile(self.path))
 
+    @property
+    def parent(self) -> Location:
+        return HadoopLocation(self.hadoop, self.system, self.path.getParent())
+
+    def size(self) -> int:
+        return int(self.system.getFileStatus(self.path).getLen())
+
     def names(self) -> list[str]:
         return [status.getPath().getName() for status in self.system.listStatus(self.path)]
 
@@ -186,7 +208,8 @@ def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
             return _on_hadoop(name, spark, conf)
     if scheme and scheme[0] != "file":
         raise GloveError(f"{name} is not local. Copy it here, or pass a SparkSession from Python.")
-    return LocalLocation(Path(re.sub("^file:/+", "/", name)).expanduser())
+    # Path.expanduser would raise on a name such as ~draft.txt.
+    return LocalLocation(Path(os.path.expanduser(re.sub("^file:/+", "/", name))))  # noqa: PTH111
 
 
 def _on_hadoop(name: str, spark: Any, conf: Any) -> HadoopLocation:

@@ -81,6 +81,8 @@ def check_writable(root: Location, kind: Kind, overwrite: bool) -> None:
     if root.is_file():
         raise GloveError(f"{root} is a file, but the output is a folder. Choose another --out.")
     found = stored_kind(root)
+    if not found and (stored_kind(root / "counts") or stored_kind(root / "model")):
+        raise GloveError(f"{root} is the folder of a run. Choose another --out, or one inside it.")
     if found and found != kind:
         raise GloveError(f"{root} holds the {found}, which would be lost. Choose another --out.")
     if found and not overwrite:
@@ -94,27 +96,32 @@ class Draft:
         self._root, self._kind, self._overwrite = root, kind, overwrite
         self._name = f"data-{secrets.token_hex(8)}"
         self.data = root / self._name
-        self.committed = False
         with (self.data / _CLAIM).writing() as file:
             file.touch()
 
+    @property
+    def is_current(self) -> bool:
+        """Whether the manifest names this draft's files."""
+        return bool(stored_kind(self._root)) and _read_manifest(self._root)["data"] == self._name
+
     def commit(self, facts: dict[str, Any]) -> Stored:
         """Make the files in `data` the result, and clear away those of earlier jobs."""
-        check_writable(self._root, self._kind, self._overwrite)
-        if not (self.data / _CLAIM).exists():
-            raise GloveError(f"Another job wrote {self._root} meanwhile. Give each its own --out.")
         files = {
             name: size
-            for name, size in sorted(self.data.sizes().items())
+            for name, size in sorted(self.data.sizes().items() if self.data.exists() else ())
             if not PurePosixPath(name).name.startswith((".", "_"))
         }
         head = {"kind": self._kind, "format_version": FORMAT_VERSION}
         manifest = {**head, **facts, "data": self._name, "files": files}
         with (self._root / MANIFEST).writing() as file:
             file.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
-        self.committed = True
+            check_writable(self._root, self._kind, self._overwrite)
+            if not (self.data / _CLAIM).exists():
+                raise GloveError(
+                    f"Another job wrote {self._root} meanwhile. Give each its own --out."
+                )
         for name in self._root.names():
-            if name != self._name and _DATA.fullmatch(name):
+            if name != self._name and _DATA.fullmatch(name) and self.is_current:
                 _discard(self._root / name)
         return Stored(self._root, manifest)
 
@@ -131,7 +138,7 @@ def drafting(root: Location, kind: Kind, overwrite: bool) -> Iterator[Draft]:
     try:
         yield draft
     finally:
-        if not draft.committed:
+        if not draft.is_current:
             _discard(draft.data)
             if not existed:
                 root.remove()

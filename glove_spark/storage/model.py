@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from glove_spark.arrays import Floats
+from glove_spark.errors import reporting_damage
 from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.manifest import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
@@ -31,7 +32,8 @@ class Model(Stored):
 
     def parameters(self, side: Side) -> Floats:
         """Return a read-only (words, dim + 1) array: each row is a vector, then its bias."""
-        with (self.data / f"{side}.npy").reading() as file:
+        location = self.data / f"{side}.npy"
+        with location.reading() as file, reporting_damage(location):
             return np.asarray(np.load(file, mmap_mode="r"))
 
     def vectors(self) -> Floats:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Ints
+from glove_spark.errors import reporting_damage
 from glove_spark.storage.location import Location
 
 _FILE = "vocabulary.parquet"
@@ -30,6 +31,6 @@ class Vocabulary:
 
     @classmethod
     def read(cls, folder: Location) -> "Vocabulary":
-        with (folder / _FILE).reading() as file:
+        with (folder / _FILE).reading() as file, reporting_damage(folder / _FILE):
             table = pq.ParquetFile(file, page_checksum_verification=True).read()
         return cls(table["word"].combine_chunks(), table["frequency"].to_numpy())

@@ -13,7 +13,7 @@ UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
-_MOST_BLOCKS = 1024
+_MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
 
 @dataclass(frozen=True)

@@ -15,6 +15,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_spark.arrays import Ints, Records, spans
+from glove_spark.errors import GloveError
 from glove_spark.jit import inline, kernel
 from glove_spark.storage.counts import Rows
 from glove_spark.threads import map_ahead
@@ -80,6 +81,9 @@ def deal(
     places = np.hstack([words, contexts]).astype(np.uint32)
 
     def by_tile(rows: Rows) -> Parcel:
+        for used in (rows.words, rows.contexts):  # The kernels do not check their indexes.
+            if len(used) and not 0 <= used.min() <= used.max() < len(ids):
+                raise GloveError("The counts do not match their vocabulary. Count again.")
         offsets = np.zeros(grid.partitions * tiles + 2, np.int64)
         cells = np.empty(len(rows.counts) * (1 + triangular), _dealt_cell(grid))
         _deal(rows, triangular, places, offsets, cells)

@@ -51,9 +51,16 @@ def test_no_file_is_skipped_without_a_word(spark, tmp_path):
         lines(spark, tmp_path)
 
 
-def test_our_own_output_is_not_taken_for_text(spark, finished):
+def test_our_own_output_is_not_taken_for_text(spark, finished, topics):
     with pytest.raises(GloveError, match="own output"):
         lines(spark, finished)
+    assert lines(spark, [f"{finished}/*.txt", topics]) == lines(spark, topics)
+
+
+def test_a_link_is_read_by_its_own_name(spark, tmp_path):
+    (tmp_path / "blob").write_bytes(gzip.compress(b"a"))
+    (tmp_path / "a.txt.gz").symlink_to("blob")
+    assert lines(spark, tmp_path / "a.txt.gz") == ["a"]
 
 
 def test_bad_utf8_names_the_file(spark, tmp_path):

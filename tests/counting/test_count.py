@@ -33,7 +33,7 @@ def frame(spark, documents, partitions):
     ("settings", "partitions"),
     [
         (CountSettings(), 1),
-        (CountSettings(), 7),
+        (CountSettings(max_vocab=10**9), 7),
         (CountSettings(min_count=1, window=3, context="left", weighting="flat"), 3),
         (CountSettings(min_count=2, max_vocab=41, context="right", tokenizer="whitespace"), 2),
     ],

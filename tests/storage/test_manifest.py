@@ -75,6 +75,19 @@ def test_a_failed_job_leaves_the_old_result_and_nothing_else(root):
     assert content(root) == "old"
 
 
+def test_an_interruption_after_the_commit_keeps_the_result(root, monkeypatch):
+    store(root, "old")
+
+    def interrupt(_):
+        monkeypatch.undo()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("glove_spark.storage.manifest._discard", interrupt)
+    with pytest.raises(KeyboardInterrupt):
+        store(root, "new", overwrite=True)
+    assert content(root) == "new"
+
+
 def test_other_peoples_files_are_never_deleted(root):
     old = store(root, "old")
     theirs = [root / "notes.txt", old.data / "notes.txt", root / f"data-{'0' * 16}" / "words.npy"]
