@@ -17,7 +17,7 @@ import glove_spark
 EXISTING = click.Path(exists=True, resolve_path=True, path_type=Path)
 
 _SAMPLE_SECONDS = 0.02
-_SAMPLES_BETWEEN_MEMORY_READINGS = 25
+_SAMPLES_BETWEEN_MEMORY_READINGS = 50
 
 
 @dataclass(frozen=True)

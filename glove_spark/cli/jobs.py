@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
+from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -74,13 +76,15 @@ def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
     # These are slow to import, and the queries do not need them.
     from pyspark.sql import SparkSession
 
+    from glove_spark.spark.session import start_spark
     from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
     progress = choose_display(flags["quiet"])
     with ExitStack() as ours:
         if not (spark := SparkSession.getActiveSession()):
-            with progress.stage("Starting Spark"):
-                spark = ours.enter_context(glove_spark.start_spark(flags["master"], flags["conf"]))
+            with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
+                pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
+                spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
         try:
             yield spark, progress
         except SPARK_FAILURES as error:

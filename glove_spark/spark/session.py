@@ -21,15 +21,29 @@ _TUNING = {
     "spark.shuffle.compress": "false",
     # A training task should wait for the executor that has its tiles on disk.
     "spark.locality.wait.process": "10min",
+    # With these two off, counting and training share Python workers and their loaded kernels.
+    "spark.sql.artifact.isolation.enabled": "false",
+    "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
     # Small batches let the JVM and Python work at the same time.
     "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
 }
 
+_JAVA_OPTIONS = (
+    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
+    "-XX:+UseParallelGC",
+    "-XX:NewRatio=7",
+    # Save the optimising compiler for the loops that move data: on start-up code it only takes a
+    # core from the job. These are about ten times the stock thresholds.
+    "-XX:Tier4InvocationThreshold=50000",
+    "-XX:Tier4MinInvocationThreshold=6000",
+    "-XX:Tier4CompileThreshold=150000",
+    "-XX:Tier4BackEdgeThreshold=400000",
+)
+
 _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
-    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
-    "spark.driver.defaultJavaOptions": "-XX:+UseParallelGC -XX:NewRatio=7",
+    "spark.driver.defaultJavaOptions": " ".join(_JAVA_OPTIONS),
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.adaptive.enabled": "false",
     # Local files are cheap to list and to open: many small ones need no more tasks than one large.

@@ -100,7 +100,7 @@ def decode(file: bytes, cells: int) -> Iterator[Rows]:
     with reporting_damage("a file of the counts"):
         parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=True)
         waiting: list[pa.RecordBatch] = []
-        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE, use_threads=False):
+        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE):
             waiting.append(batch)
             if sum(len(held["counts"].values) for held in waiting) >= cells:
                 yield from _rows(waiting, cells)
