@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import logging
+import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import fields
+from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -71,6 +74,14 @@ def _settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
     return kind(**{setting.name: flags[setting.name] for setting in fields(kind)})
 
 
+def _interrupt(spark: SparkSession, *_: object) -> None:
+    """Handle Ctrl-C. PySpark's own handler reuses the connection that it interrupts, and fails."""
+    logging.disable(logging.ERROR)  # py4j would log the interruption with a trace.
+    with ThreadPoolExecutor() as pool:  # Each thread has its own connection to the JVM.
+        pool.submit(spark.sparkContext.cancelAllJobs)
+    raise KeyboardInterrupt
+
+
 @contextmanager
 def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
     # These are slow to import, and the queries do not need them.
@@ -85,6 +96,7 @@ def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
                 pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
                 spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
+            signal.signal(signal.SIGINT, partial(_interrupt, spark))
         try:
             yield spark, progress
         except SPARK_FAILURES as error:
