@@ -10,6 +10,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import fields
 from functools import partial
 from importlib import import_module
+from threading import Event
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
@@ -74,8 +75,9 @@ def _settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
     return kind(**{setting.name: flags[setting.name] for setting in fields(kind)})
 
 
-def _interrupt(spark: SparkSession, *_: object) -> None:
+def _interrupt(spark: SparkSession, interrupted: Event, *_: object) -> None:
     """Handle Ctrl-C. PySpark's own handler reuses the connection that it interrupts, and fails."""
+    interrupted.set()
     logging.disable(logging.ERROR)  # py4j would log the interruption with a trace.
     with ThreadPoolExecutor() as pool:  # Each thread has its own connection to the JVM.
         pool.submit(spark.sparkContext.cancelAllJobs)
@@ -90,16 +92,18 @@ def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
     from glove_spark.spark.session import start_spark
     from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
-    progress = choose_display(flags["quiet"])
+    progress, interrupted = choose_display(flags["quiet"]), Event()
     with ExitStack() as ours:
         if not (spark := SparkSession.getActiveSession()):
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
                 pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
                 spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
-            signal.signal(signal.SIGINT, partial(_interrupt, spark))
+            signal.signal(signal.SIGINT, partial(_interrupt, spark, interrupted))
         try:
             yield spark, progress
         except SPARK_FAILURES as error:
+            if interrupted.is_set():  # py4j can report an interruption as a lost connection.
+                raise click.Abort from error
             raise click.ClickException(
                 f"Spark failed: {root_cause(str(error))}\n"
                 "--conf spark.log.level=INFO shows its log."
