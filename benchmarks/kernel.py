@@ -16,7 +16,8 @@ from glove_spark.storage.counts import Rows, decode
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Replica, Round, train_steps
 from glove_spark.training.recipe import choose_grid, choose_recipe
-from glove_spark.training.tiles import assemble, deal, open_tiles
+from glove_spark.training.tile_files import TileFiles
+from glove_spark.training.tiles import assemble, deal
 
 
 def stored_rows(counts: Counts) -> Iterator[Rows]:
@@ -45,10 +46,10 @@ def epoch_seconds(
     with tempfile.TemporaryDirectory() as folder:
         parcels = (parcel for _, parcel in deal(rows, grid, triangular))
         summary = assemble(parcels, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
-        tiles = open_tiles(Path(folder), grid)
+        tiles = TileFiles(Path(folder), grid)
         for dim in dims:
             recipe = choose_recipe(TrainSettings(dim=dim), grid, summary)
-            start = Merger(recipe).stripe(0, 0)
+            start = [Merger.start(recipe).stripe(0, 0)]
             sides = [Replica(recipe, 0, side, start).side for side in (0, 1)]
             for epoch in range(2):  # The first compiles the kernel and touches the memory.
                 rates = np.full(grid.blocks, recipe.learning_rate, np.float32)

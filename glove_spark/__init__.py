@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     from glove_spark.vectors.evaluation import evaluate
     from glove_spark.vectors.vectors import Vectors
 
+__version__ = "0.2.0"
+
 __all__ = [
     "CountSettings",
     "Counts",

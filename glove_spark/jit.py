@@ -1,12 +1,17 @@
 """How hot loops are compiled."""
 
+import zlib
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic
+
+from glove_spark import __version__
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -17,8 +22,16 @@ CACHE_LINE = 64
 _OPTIONS = {"nogil": True, "error_model": "numpy", "_nrt": False}
 
 
+@cache
+def _edition(package: Path) -> int:
+    sources = (file.read_bytes() for file in sorted(package.glob("*.py")))
+    return zlib.crc32(b"".join([__version__.encode(), *sources]))
+
+
 def kernel(function: Function) -> Function:
     """Compile on first use, release the GIL, and keep the machine code on disk."""
+    # numba names its cache files after the function, and notices changes only in its own file.
+    function.__qualname__ += f"_{_edition(Path(function.__code__.co_filename).parent):08x}"
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # No cache folder is writable, as in the official Spark image.

@@ -2,14 +2,20 @@
 
 from pyspark.sql import SparkSession
 
-from glove_spark.corpus.files import Corpus
-from glove_spark.counting.job import count
+from glove_spark.corpus.files import Corpus, read_corpus
+from glove_spark.counting.job import counts_origin, draft_counts
+from glove_spark.counting.vocabulary import Census
+from glove_spark.errors import GloveError
+from glove_spark.planning.growth import expected_pairs
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import PathLike, locate
+from glove_spark.storage.lock import locked
+from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
-from glove_spark.storage.run import TEXT, check_run_writable, sign_text
-from glove_spark.training.job import train
+from glove_spark.storage.run import TEXT, check_run_folder, writing_text
+from glove_spark.training.job import choose_fitting_grid, draft_model, finish_model, model_origin
 from glove_spark.vectors.text import require_writable_words, write_text
 
 
@@ -23,18 +29,43 @@ def run(
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Model:
-    """Count and train, writing ``counts``, ``model`` and ``vectors.txt`` in the folder `out`."""
+    """Count and train, writing ``counts``, ``model`` and ``vectors.txt`` in the folder `out`.
+
+    If an earlier call on the same files was cut short, this continues it. An earlier run's three
+    results all stay until the three new ones are whole.
+    """
+    counting, training = counting or CountSettings(), training or TrainSettings()
     root = locate(out, spark)
-    check_run_writable(root, overwrite)
-    counts = count(
-        spark, corpus, (root / "counts").uri, counting, overwrite=overwrite, progress=progress
-    )
-    words = counts.vocabulary().words
-    require_writable_words(words)
-    model = train(
-        spark, counts, (root / "model").uri, training, overwrite=overwrite, progress=progress
-    )
-    with progress.stage("Writing vectors"):
-        write_text(root / TEXT, words, model.vectors())
-        sign_text(root)
+    check_run_folder(root)
+    documents = read_corpus(spark, corpus, progress)
+
+    def refuse_early(census: Census) -> None:
+        words = len(census.vocabulary)
+        require_writable_words(census.vocabulary.words)
+        choose_fitting_grid(spark, training, words, expected_pairs(census.tokens, words, counting))
+
+    with (
+        root.removed_on_failure(),
+        drafting(root / "counts", "counts", overwrite, counts_origin(documents, counting)) as first,
+        drafting(
+            root / "model", "model", overwrite, model_origin(first.data.name, training)
+        ) as second,
+    ):
+        if (root / TEXT).exists() and not overwrite and not second.result:
+            raise GloveError(
+                f"{root / TEXT} already exists. Choose another --out, or add --overwrite."
+            )
+        counts = draft_counts(documents, first, counting, progress, refuse_early)
+        with locked(root):
+            if not stored_kind(first.root):  # They replace nothing, and `train` can use them.
+                first.publish()
+                first.sweep()
+        model = draft_model(spark, counts, second, training, progress)
+        with progress.stage("Writing vectors"), locked(root), writing_text(root) as file:
+            write_text(file, counts.vocabulary().words, model.vectors())
+            second.require_claim()
+            first.publish()
+            second.publish()
+        finish_model(second)
+        first.finish()
     return model

@@ -10,6 +10,9 @@ class Progress:
     def begin(self, stage: str, unit: str) -> None:
         """A stage starts. Its work is measured in `unit`, such as ``"task"`` or ``"epoch"``."""
 
+    def skip(self, done: int) -> None:
+        """An earlier try did this much of the stage, so it says nothing of the pace."""
+
     def advance(self, done: int, total: int, detail: str = "") -> None:
         """The stage has got this far. May be called from another thread."""
 

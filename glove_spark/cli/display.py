@@ -23,7 +23,11 @@ class Lines(Progress):
     def begin(self, stage: str, unit: str) -> None:
         self._stage, self._unit = stage, unit
         self._began = self._last_line = time.monotonic()
+        self._skipped = 0
         self.note(f"{stage}...")
+
+    def skip(self, done: int) -> None:
+        self._skipped = done
 
     def advance(self, done: int, total: int, detail: str = "") -> None:
         now = time.monotonic()
@@ -31,8 +35,8 @@ class Lines(Progress):
             return
         self._last_line = now
         parts = [f"{self._stage}: {self._unit} {done}/{total}", detail]
-        if done:
-            pace = (now - self._began) / done
+        if done > self._skipped:
+            pace = (now - self._began) / (done - self._skipped)
             left = tqdm.format_interval(pace * (total - done))
             parts += [f"{pace:.2f} s/{self._unit}", f"{left} left"]
         self.note(", ".join(filter(None, parts)))
@@ -52,6 +56,9 @@ class Bars(Progress):
 
     def begin(self, stage: str, unit: str) -> None:
         self._bar = tqdm(desc=f"{stage:<16}", total=1, unit=unit, smoothing=0, dynamic_ncols=True)
+
+    def skip(self, done: int) -> None:
+        self._bar.initial = done
 
     def advance(self, done: int, total: int, detail: str = "") -> None:
         self._bar.n, self._bar.total = done, total

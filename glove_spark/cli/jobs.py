@@ -98,7 +98,8 @@ def _session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
                 pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
                 spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
-            signal.signal(signal.SIGINT, partial(_interrupt, spark, interrupted))
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, partial(_interrupt, spark, interrupted))
         try:
             yield spark, progress
         except SPARK_FAILURES as error:

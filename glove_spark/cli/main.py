@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from glove_spark import __version__
 from glove_spark.cli import jobs, queries
 from glove_spark.errors import GloveError
 
@@ -35,6 +36,6 @@ class _Commands(click.Group):
     commands=[jobs.run, jobs.count, jobs.train, queries.info, queries.evaluate, queries.neighbors],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
-@click.version_option(package_name="glove-spark", prog_name="glove-spark")
+@click.version_option(__version__, prog_name="glove-spark")
 def main() -> None:
     """GloVe word vectors from web-scale text, on Apache Spark."""

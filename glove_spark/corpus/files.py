@@ -1,10 +1,10 @@
 """Finding a corpus's files, and reading them as documents."""
 
-import glob
 import os
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
@@ -12,8 +12,8 @@ from pyspark.sql.types import ArrayType, StringType
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.storage.location import HadoopLocation, LocalLocation, Location, PathLike, locate
-from glove_spark.storage.manifest import MANIFEST
+from glove_spark.storage.location import LocalLocation, Location, PathLike, locate
+from glove_spark.storage.manifest import MANIFEST, fingerprint
 from glove_spark.storage.run import TEXT, has_own_text
 
 Corpus = PathLike | Sequence[PathLike] | DataFrame
@@ -25,17 +25,26 @@ _BOOKKEEPING = re.compile(r"_SUCCESS|_(started|committed)_\d+|\..*\.crc")
 _STRUCTURED = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|zip|tar|tgz)(\.(gz|bz2|zst))?$", re.I)
 
 
-def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> DataFrame:
-    """Return a row for each document, with its ``text`` and, for messages, its ``source``."""
+class Documents(NamedTuple):
+    """A corpus, ready to be read."""
+
+    frame: DataFrame
+    """A row for each document, with its ``text`` and, for messages, its ``source``."""
+    stamp: str | None
+    """Changes if the corpus does. A DataFrame has none."""
+
+
+def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> Documents:
     if isinstance(corpus, DataFrame):
-        return _from_frame(corpus)
+        return Documents(_from_frame(corpus), None)
     paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
     # A file that two paths reach counts once.
-    files = {_identity(f): f.pattern for path in paths for f in _find(spark, path, progress)}
+    files = {_identity(f): f for path in paths for f in _find(spark, path, progress)}.values()
     if not files:
         raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
-    lines = spark.read.text(sorted(files.values()))
-    return lines.select(sql.col("value").alias("text"), sql.input_file_name().alias("source"))
+    lines = spark.read.text(sorted(file.pattern for file in files))
+    frame = lines.select(sql.col("value").alias("text"), sql.input_file_name().alias("source"))
+    return Documents(frame, fingerprint({file.uri: file.status() for file in files}))
 
 
 def _identity(file: Location) -> object:
@@ -56,7 +65,7 @@ def _from_frame(frame: DataFrame) -> DataFrame:
 def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[Location]:
     """List files ourselves, because Spark's own listing passes over some without a word."""
     given = locate(path, spark)
-    matches = [given] if given.exists() else _expand(given)
+    matches = [given] if given.exists() else given.matches()
     if not matches:
         raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
     for match in matches:
@@ -78,14 +87,6 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[L
                     "text, or read it with Spark and pass its text column from Python."
                 )
             yield file
-
-
-def _expand(pattern: Location) -> list[Location]:
-    if isinstance(pattern, HadoopLocation):
-        found = pattern.system.globStatus(pattern.path) or []
-        return [HadoopLocation(pattern.hadoop, pattern.system, one.getPath()) for one in found]
-    names = glob.glob(str(pattern), recursive=True)  # noqa: PTH207 (it may be absolute)
-    return [LocalLocation(Path(name)) for name in names]
 
 
 def _files_below(folder: Location, progress: Progress) -> Iterator[Location]:

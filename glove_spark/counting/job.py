@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import asdict
 from functools import partial
 
@@ -11,7 +11,8 @@ import pyarrow as pa
 from pyspark import Accumulator, AccumulatorParam, Broadcast, TaskContext
 from pyspark.sql import DataFrame, SparkSession
 
-from glove_spark.corpus.files import Corpus, read_corpus
+from glove_spark import __version__
+from glove_spark.corpus.files import Corpus, Documents, read_corpus
 from glove_spark.corpus.tokens import token_chunks
 from glove_spark.counting.stream import id_stream, keep_chances
 from glove_spark.counting.vocabulary import Census, count_words
@@ -19,11 +20,13 @@ from glove_spark.counting.windows import Packed, Window, make_window, merge, pac
 from glove_spark.errors import GloveError
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings
+from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.routing import routing_keys
 from glove_spark.spark.stage import spark_stage
 from glove_spark.storage.counts import PAIRS_SCHEMA, Counts, Rows, write_pairs, written_blocks
+from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import drafting
+from glove_spark.storage.manifest import fingerprint
 from glove_spark.storage.vocabulary import Vocabulary
 
 # A block is what one task merges and writes. This many (token, context) visits make some 15 million
@@ -48,30 +51,60 @@ def count(
     """Count which words occur near which, and store the result in the folder `out`."""
     settings = settings or CountSettings()
     documents = read_corpus(spark, corpus, progress)
-    with drafting(locate(out, spark), "counts", overwrite) as draft:
-        with spark_stage(spark, progress, "Counting words"):
-            census = count_words(documents, settings)
-        census.vocabulary.write(draft.data)
-        with spark_stage(spark, progress, "Counting pairs"):
-            tally = _count_pairs(documents, census, settings, draft.data)
-        if not (pairs := sum(cells for cells, _ in tally.values())):
-            raise GloveError(
-                "No two words of the vocabulary share a line, so there is nothing to count. Put "
-                "each document on one line, or lower --min-count."
-            )
-        stored = draft.commit(
-            {
-                "words": len(census.vocabulary),
-                "tokens": census.tokens,
-                "tokens_in_vocabulary": int(census.vocabulary.frequencies.sum()),
-                "documents": census.documents,
-                "pairs": pairs,
-                "total": math.fsum(total for _, total in tally.values()),
-                "triangular": settings.context == "symmetric",
-                "settings": asdict(settings),
-            }
+    origin = counts_origin(documents, settings)
+    with drafting(locate(out, spark), "counts", overwrite, origin) as draft:
+        counts = draft_counts(documents, draft, settings, progress)
+        draft.publish()
+        draft.finish()
+    return counts
+
+
+def counts_origin(documents: Documents, settings: CountSettings) -> str | None:
+    """Fingerprint a counting job, if its corpus can be told from any other."""
+    return documents.stamp and fingerprint(__version__, documents.stamp, asdict(settings))
+
+
+def draft_counts(
+    documents: Documents,
+    draft: Draft,
+    settings: CountSettings,
+    progress: Progress,
+    approve: Callable[[Census], None] = lambda _: None,
+) -> Counts:
+    """Count into a draft and seal it, unless an earlier try has.
+
+    `approve` sees the vocabulary before the long work, and may raise.
+    """
+    if draft.result:
+        progress.note("Using the counts that the interrupted job finished")
+        return Counts(**vars(draft.result))
+    spark = documents.frame.sparkSession
+    economize_addresses(spark)
+    with spark_stage(spark, progress, "Counting words"):
+        census = count_words(documents.frame, settings)
+    approve(census)
+    census.vocabulary.write(draft.data)
+    with spark_stage(spark, progress, "Counting pairs"):
+        try:
+            tally = _count_pairs(documents.frame, census, settings, draft.data)
+        finally:
+            draft.require_claim()  # If it is gone, so are files, and that is the cause to report.
+    if not (pairs := sum(cells for cells, _ in tally.values())):
+        raise GloveError(
+            "No two words of the vocabulary share a line, so there is nothing to count. Put "
+            "each document on one line, or lower --min-count."
         )
-    return Counts(**vars(stored))
+    facts = {
+        "words": len(census.vocabulary),
+        "tokens": census.tokens,
+        "tokens_in_vocabulary": int(census.vocabulary.frequencies.sum()),
+        "documents": census.documents,
+        "pairs": pairs,
+        "total": math.fsum(total for _, total in tally.values()),
+        "triangular": settings.context == "symmetric",
+        "settings": asdict(settings),
+    }
+    return Counts(**vars(draft.seal(facts)))
 
 
 def _count_pairs(

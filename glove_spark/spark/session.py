@@ -12,6 +12,8 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.machine import machine_memory
+from glove_spark.spark.resources import is_local
 from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
 _TUNING = {
@@ -80,11 +82,6 @@ def start_spark(master: str | None = None, conf: Mapping[str, str] | None = None
         return _create(chosen)
 
 
-def is_local(master: str | None) -> bool:
-    """Say whether this master runs tasks inside the driver's JVM."""
-    return (master or "").partition("[")[0] == "local"
-
-
 def _create(chosen: Mapping[str, str]) -> SparkSession:
     local = is_local(chosen.get("spark.master"))
     return SparkSession.builder.config(
@@ -94,7 +91,7 @@ def _create(chosen: Mapping[str, str]) -> SparkSession:
 
 def _heap_megabytes() -> int:
     """Size the JVM, which only passes data along: the arithmetic happens in Python workers."""
-    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") >> 20
+    memory = machine_memory() >> 20
     return max(1024, min(1024 + 512 * (os.cpu_count() or 1), memory // 4))
 
 

@@ -86,7 +86,11 @@ class Counts(Stored):
 
 def write_pairs(pairs: DataFrame, data: Location) -> None:
     """Write rows of `PAIRS_SCHEMA`, in files small enough to be read whole."""
-    pairs.write.option("maxRecordsPerFile", _ROWS_A_FILE).parquet((data / _PAIRS).uri)
+    # The manifest is the commit, so tasks may put their files in place themselves. Otherwise the
+    # driver moves them one by one, which on an object store means copying them.
+    committer = "mapreduce.fileoutputcommitter.algorithm.version"
+    options = {committer: pairs.sparkSession.conf.get(f"spark.hadoop.{committer}", "2")}
+    pairs.write.options(maxRecordsPerFile=_ROWS_A_FILE, **options).parquet((data / _PAIRS).uri)
 
 
 def written_blocks(data: Location) -> set[int]:

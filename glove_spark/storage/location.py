@@ -1,19 +1,18 @@
-"""Paths as the driver sees them: local ones directly, all others through Spark's Hadoop client."""
+"""Paths as the driver sees them, and the local ones among them."""
 
 from __future__ import annotations
 
+import glob
 import os
 import re
-import shutil
-import tempfile
+import secrets
+import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-from py4j.protocol import Py4JJavaError
+from typing import TYPE_CHECKING, NamedTuple
 
 from glove_spark.errors import GloveError
 
@@ -21,6 +20,12 @@ if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
 PathLike = str | os.PathLike[str]
+
+
+class Status(NamedTuple):
+    size: int
+    modified: float
+    """Seconds, by the clock of the file system."""
 
 
 class Location(ABC):
@@ -32,6 +37,10 @@ class Location(ABC):
         """The full name, as Spark's writers take it."""
 
     @property
+    def name(self) -> str:
+        return self.uri.rpartition("/")[2]
+
+    @property
     def pattern(self) -> str:
         """The full name, as Spark's readers take it: they expand wildcards."""
         return re.sub(r"([\\\[\]{}*?])", r"\\\1", self.uri)
@@ -39,26 +48,34 @@ class Location(ABC):
     @abstractmethod
     def __truediv__(self, name: str) -> Location: ...
 
+    @property
+    @abstractmethod
+    def parent(self) -> Location: ...
+
     @abstractmethod
     def exists(self) -> bool: ...
 
     @abstractmethod
     def is_file(self) -> bool: ...
 
-    @property
     @abstractmethod
-    def parent(self) -> Location: ...
-
-    @abstractmethod
-    def size(self) -> int: ...
+    def status(self) -> Status | None:
+        """Describe this file, if it exists."""
 
     @abstractmethod
     def names(self) -> list[str]:
-        """List what is directly in this folder."""
+        """List what is directly in this folder, which need not exist."""
 
     @abstractmethod
+    def files(self) -> dict[str, Status]:
+        """Describe each file below this folder, which need not exist, by its relative name."""
+
     def sizes(self) -> dict[str, int]:
-        """Map the relative name of each file below this folder to its bytes."""
+        return {name: status.size for name, status in self.files().items()}
+
+    @abstractmethod
+    def matches(self) -> list[Location]:
+        """Take this name as a pattern, and list what it matches."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Path]:
@@ -66,11 +83,40 @@ class Location(ABC):
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Path]:
-        """Give a local file to write, which becomes this one if the block succeeds."""
+        """Give a local file to write, which replaces this one in one step if the block succeeds."""
+
+    @abstractmethod
+    def touch(self) -> None:
+        """Make this an empty file, modified now."""
 
     @abstractmethod
     def remove(self) -> None:
         """Delete this file, or this folder if it is empty. It need not exist."""
+
+    @contextmanager
+    def removed_on_failure(self) -> Iterator[None]:
+        """Take this folder away again if the block makes it, fails, and leaves it empty."""
+        existed = self.exists()
+        try:
+            yield
+        except BaseException:
+            if not existed:
+                self.remove()
+            raise
+
+    @contextmanager
+    def _stand_in(self) -> Iterator[str]:
+        """Name a sibling to write in this file's place. Those of killed writers go afterwards."""
+        prefix = f".glove-spark-{zlib.crc32(os.fsencode(self.name)):08x}-"
+        own = prefix + secrets.token_hex(8)
+        try:
+            yield own
+        except BaseException:
+            (self.parent / own).remove()
+            raise
+        for name in self.parent.names():
+            if name.startswith(prefix):
+                (self.parent / name).remove()
 
 
 @dataclass(frozen=True)
@@ -84,11 +130,19 @@ class LocalLocation(Location):
 
     @property
     def uri(self) -> str:
-        # A link keeps its own name, which tells Spark how the file is compressed.
+        # A link keeps its own name, which tells how the file is compressed.
         return f"file://{self.path.parent.resolve() / self.path.name}"
+
+    @property
+    def name(self) -> str:
+        return self.path.name
 
     def __truediv__(self, name: str) -> Location:
         return LocalLocation(self.path / name)
+
+    @property
+    def parent(self) -> Location:
+        return LocalLocation(self.path.parent)
 
     def exists(self) -> bool:
         return self.path.exists()
@@ -96,23 +150,30 @@ class LocalLocation(Location):
     def is_file(self) -> bool:
         return self.path.is_file()
 
-    @property
-    def parent(self) -> Location:
-        return LocalLocation(self.path.parent)
-
-    def size(self) -> int:
-        return self.path.stat().st_size
+    def status(self) -> Status | None:
+        try:
+            return _local_status(self.path)
+        except FileNotFoundError:
+            return None
 
     def names(self) -> list[str]:
-        return [child.name for child in self.path.iterdir()]
+        try:
+            return [child.name for child in self.path.iterdir()]
+        except FileNotFoundError:
+            return []
 
-    def sizes(self) -> dict[str, int]:
+    def files(self) -> dict[str, Status]:
         def fail(error: OSError) -> None:
-            raise error
+            if not isinstance(error, FileNotFoundError):
+                raise error
 
         walk = os.walk(self.path, onerror=fail, followlinks=True)
         files = (Path(folder, name) for folder, _, names in walk for name in names)
-        return {file.relative_to(self.path).as_posix(): file.stat().st_size for file in files}
+        return {file.relative_to(self.path).as_posix(): _local_status(file) for file in files}
+
+    def matches(self) -> list[Location]:
+        names = glob.glob(str(self), recursive=True)  # noqa: PTH207 (it may be absolute)
+        return [LocalLocation(Path(name)) for name in names]
 
     def reading(self) -> AbstractContextManager[Path]:
         return nullcontext(self.path)
@@ -120,12 +181,15 @@ class LocalLocation(Location):
     @contextmanager
     def writing(self) -> Iterator[Path]:
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        folder = tempfile.mkdtemp(prefix=".glove-spark-", dir=self.path.parent)
-        try:
-            yield (draft := Path(folder, self.path.name))
+        with self._stand_in() as name:
+            yield (draft := self.path.with_name(name))
+            with draft.open("rb") as file:  # Or a power cut could leave the name without the data.
+                os.fsync(file.fileno())
             draft.replace(self.path)
-        finally:
-            shutil.rmtree(folder)
+
+    def touch(self) -> None:
+        self.path.parent.mkdir(parents=True, exist_ok=True)
+        self.path.touch()
 
     def remove(self) -> None:
         if self.path.is_dir():
@@ -135,65 +199,10 @@ class LocalLocation(Location):
             self.path.unlink(missing_ok=True)
 
 
-@dataclass(frozen=True)
-class HadoopLocation(Location):
-    """A location on HDFS, S3 or any other file system that the session can reach."""
-
-    hadoop: Any
-    """The Java package ``org.apache.hadoop.fs``."""
-    system: Any
-    path: Any
-
-    def __str__(self) -> str:
-        return self.uri
-
-    @property
-    def uri(self) -> str:
-        return str(self.path.toString())
-
-    def __truediv__(self, name: str) -> Location:
-        return HadoopLocation(self.hadoop, self.system, self.hadoop.Path(f"{self.uri}/{name}"))
-
-    def exists(self) -> bool:
-        return bool(self.system.exists(self.path))
-
-    def is_file(self) -> bool:
-        return bool(self.system.isFile(self.path))
-
-    @property
-    def parent(self) -> Location:
-        return HadoopLocation(self.hadoop, self.system, self.path.getParent())
-
-    def size(self) -> int:
-        return int(self.system.getFileStatus(self.path).getLen())
-
-    def names(self) -> list[str]:
-        return [status.getPath().getName() for status in self.system.listStatus(self.path)]
-
-    def sizes(self) -> dict[str, int]:
-        found, files = {}, self.system.listFiles(self.path, True)
-        folder = self.uri.rstrip("/") + "/"
-        while files.hasNext():
-            status = files.next()
-            found[status.getPath().toString().removeprefix(folder)] = status.getLen()
-        return found
-
-    @contextmanager
-    def reading(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as folder:
-            copy = Path(folder, self.path.getName())
-            self.system.copyToLocalFile(False, self.path, self.hadoop.Path(f"file:{copy}"), True)
-            yield copy
-
-    @contextmanager
-    def writing(self) -> Iterator[Path]:
-        with tempfile.TemporaryDirectory() as folder:
-            yield (draft := Path(folder, self.path.getName()))
-            self.system.copyFromLocalFile(False, True, self.hadoop.Path(f"file:{draft}"), self.path)
-
-    def remove(self) -> None:
-        if self.is_file() or (self.exists() and not self.names()):
-            self.system.delete(self.path, False)
+def _local_status(path: Path) -> Status:
+    found = path.stat()
+    # Copying and unpacking can set mtime back, but not ctime.
+    return Status(found.st_size, max(found.st_mtime, found.st_ctime))
 
 
 def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
@@ -205,20 +214,10 @@ def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
     if spark is not None:
         conf = spark._jsparkSession.sessionState().newHadoopConf()
         if not (name if scheme else conf.get("fs.defaultFS")).startswith("file:"):
-            return _on_hadoop(name, spark, conf)
+            from glove_spark.storage.hadoop import on_hadoop  # It builds on this module.
+
+            return on_hadoop(name, spark, conf)
     if scheme and scheme[0] != "file":
         raise GloveError(f"{name} is not local. Copy it here, or pass a SparkSession from Python.")
     # Path.expanduser would raise on a name such as ~draft.txt.
     return LocalLocation(Path(os.path.expanduser(re.sub("^file:/+", "/", name))))  # noqa: PTH111
-
-
-def _on_hadoop(name: str, spark: Any, conf: Any) -> HadoopLocation:
-    hadoop = spark._jvm.org.apache.hadoop.fs
-    try:
-        system = hadoop.Path(name).getFileSystem(conf)
-    except Py4JJavaError as error:
-        raise GloveError(
-            f"Cannot reach {name}: {error.java_exception.getMessage()}. Check the path, and give "
-            "Spark the JARs of that file system, for example with --conf spark.jars.packages=..."
-        ) from error
-    return HadoopLocation(hadoop, system, system.makeQualified(hadoop.Path(name)))

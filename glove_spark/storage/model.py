@@ -4,11 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Literal
 
-import numpy as np
-
 from glove_spark.arrays import Floats
-from glove_spark.errors import reporting_damage
-from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.arrays import read_array
+from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.manifest import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
 
@@ -32,15 +30,8 @@ class Model(Stored):
 
     def parameters(self, side: Side) -> Floats:
         """Return a read-only (words, dim + 1) array: each row is a vector, then its bias."""
-        location = self.data / f"{side}.npy"
-        with location.reading() as file, reporting_damage(location):
-            return np.asarray(np.load(file, mmap_mode="r"))
+        return read_array(self, side, mapped=True)
 
     def vectors(self) -> Floats:
         """Return each word's vector: the sum of its word and context vectors."""
         return self.parameters("words")[:, :-1] + self.parameters("contexts")[:, :-1]
-
-
-def write_parameters(data: Location, side: Side, parameters: Floats) -> None:
-    with (data / f"{side}.npy").writing() as file:
-        np.save(file, parameters)

@@ -1,38 +1,43 @@
-"""The folder of a run: counts, a model, and a text file of vectors."""
+"""The text file of vectors in the folder of a run, which has no manifest to say whose it is."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
 
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import Location
-from glove_spark.storage.manifest import check_writable, stored_kind
+from glove_spark.storage.manifest import stored_kind
 
 TEXT = "vectors.txt"
 
-SIGNATURE = ".glove-spark-vectors"
-"""Holds the size of the text file that this tool wrote, to tell it from anyone else's."""
+_SIGNATURE = ".glove-spark-vectors"
+"""Holds the size of the text file that this tool wrote, and of the one that it was replacing."""
 
 
-def sign_text(root: Location) -> None:
-    with (root / SIGNATURE).writing() as file:
-        file.write_text(str((root / TEXT).size()))
+@contextmanager
+def writing_text(root: Location) -> Iterator[Path]:
+    """Give a local file that becomes the run's text. It is signed first, in case of a crash."""
+    with (root / TEXT).writing() as file:
+        yield file
+        sizes = [file.stat().st_size, *(old.size for old in [(root / TEXT).status()] if old)]
+        with (root / _SIGNATURE).writing() as signature:
+            signature.write_text(" ".join(map(str, sizes)))
 
 
 def has_own_text(root: Location) -> bool:
     """Say whether the folder has a text file of vectors that is as this tool left it."""
-    if not (root / SIGNATURE).exists() or not (root / TEXT).is_file():
+    if not (root / _SIGNATURE).exists() or not (text := (root / TEXT).status()):
         return False
-    with (root / SIGNATURE).reading() as file:
-        return file.read_text() == str((root / TEXT).size())
+    with (root / _SIGNATURE).reading() as file:
+        return str(text.size) in file.read_text().split()
 
 
-def check_run_writable(root: Location, overwrite: bool) -> None:
-    """Refuse now what would otherwise be refused after the counting."""
+def check_run_folder(root: Location) -> None:
+    """Refuse a folder in which a run would replace what is not a run's."""
     if root.is_file() or stored_kind(root):
         raise GloveError(f"{root} exists, and is not the folder of a run. Choose another --out.")
-    check_writable(root / "counts", "counts", overwrite)
-    check_writable(root / "model", "model", overwrite)
     if (root / TEXT).exists() and not has_own_text(root):
         raise GloveError(
             f"{root / TEXT} exists, and this tool did not write it. Move it, or choose another "
             "--out."
         )
-    if (root / TEXT).exists() and not overwrite:
-        raise GloveError(f"{root / TEXT} already exists. Choose another --out, or add --overwrite.")

@@ -4,22 +4,24 @@ Most of a log count is explained by how frequent its two words are. Biases that 
 first step spare the vectors from learning it, and then unlearning it.
 """
 
-from functools import partial
-
 import numpy as np
 
 from glove_spark.arrays import Doubles, Ints
 from glove_spark.jit import kernel
 from glove_spark.threads import map_ahead
 from glove_spark.training.recipe import Recipe
-from glove_spark.training.tiles import Tiles
+from glove_spark.training.tile_files import TileFiles, Tiles
 
 
-def bias_offsets(recipe: Recipe, tiles: Tiles, threads: int) -> list[Doubles]:
+def bias_offsets(recipe: Recipe, files: TileFiles, threads: int) -> list[Doubles]:
     """Return, for each side, how far each row's mean target lies above the mean of all."""
     grid, blocks = recipe.grid, np.arange(recipe.grid.blocks)
     sums = [np.zeros((axis.blocks, axis.block_size, 3)) for axis in grid]
-    add = partial(_add_tiles, tiles, recipe.mean_log, *sums)
+
+    def add(share: Ints) -> None:
+        for order, tiles in files.visit(share):
+            _add_tiles(tiles, recipe.mean_log, sums[0], sums[1], order)
+
     for shift in blocks:  # One diagonal at a time, so that threads share no row.
         diagonal = blocks * len(blocks) + np.roll(blocks, shift)
         list(map_ahead(add, np.array_split(diagonal, threads), threads))
@@ -38,7 +40,7 @@ def _add_tiles(tiles: Tiles, mean: float, words: Doubles, contexts: Doubles, ord
     blocks, height, _ = words.shape
     for tile in order:
         rows, columns = words[tile // blocks], contexts[tile % blocks]
-        offsets = tiles.offsets[tile * height :]
+        offsets = tiles.offsets[(tile - tiles.first) * height :]
         for row in range(height):
             for at in range(offsets[row], offsets[row + 1]):
                 cell = tiles.cells[at]

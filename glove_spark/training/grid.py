@@ -60,6 +60,11 @@ class Grid(NamedTuple):
         return self.words.blocks
 
     @property
+    def has_momentum(self) -> bool:
+        """Whether rows have enough replicas for the merge to need it."""
+        return self.partitions >= 4
+
+    @property
     def index_type(self) -> np.dtype[np.unsignedinteger]:
         """The type of a row number within a block."""
         largest = max(self.words.block_size, self.contexts.block_size)

@@ -1,21 +1,28 @@
 """The training job: stored counts in, a stored model out."""
 
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from functools import partial
 
 from pyspark.sql import SparkSession
 
+from glove_spark import __version__
 from glove_spark.errors import GloveError
+from glove_spark.planning.memory import require_room
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import TrainSettings
+from glove_spark.spark.resources import economize_addresses, measure_room, task_slots
 from glove_spark.spark.stage import explained_failures, spark_stage
+from glove_spark.storage.arrays import write_arrays
 from glove_spark.storage.counts import Counts
+from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.manifest import drafting
-from glove_spark.storage.model import SIDES, Model, write_parameters
-from glove_spark.training.executors import on_executors, task_slots
-from glove_spark.training.recipe import choose_grid, choose_recipe
-from glove_spark.training.rounds import fit
+from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.model import SIDES, Model
+from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
+from glove_spark.training.executors import on_executors
+from glove_spark.training.grid import Grid
+from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
+from glove_spark.training.rounds import RunRound, State, rounds
 
 
 def train(
@@ -27,37 +34,97 @@ def train(
     overwrite: bool = False,
     progress: Progress = SILENT,
 ) -> Model:
-    """Fit vectors to stored counts, and store the model in the folder `out`."""
+    """Fit vectors to stored counts, and store the model in the folder `out`.
+
+    If an earlier call with the same counts and settings was cut short, this continues it.
+    """
     settings = settings or TrainSettings()
     if not isinstance(counts, Counts):
         counts = Counts.open(counts, spark)
-    grid = choose_grid(settings, counts.words, counts.pairs, task_slots(spark))
-    with drafting(locate(out, spark), "model", overwrite) as draft:
-        counts.vocabulary().write(draft.data)
-        with on_executors(spark, counts, grid, settings) as executors:
-            with spark_stage(spark, progress, "Laying out tiles"):
-                summary = executors.lay_out()
-            if summary.cells != counts.pairs:
-                raise GloveError(
-                    f"{counts.root} should have {counts.pairs:,} pairs, but {summary.cells:,} were "
-                    "read. Restore it, or count again."
-                )
-            recipe = choose_recipe(settings, grid, summary)
-            with progress.stage("Training", "epoch"), explained_failures():
-                progress.advance(0, recipe.epochs)
-                model, costs = fit(recipe, partial(executors.run_round, recipe), progress)
-        for side, name in enumerate(SIDES):
-            write_parameters(draft.data, name, model.parameters(side))
-        stored = draft.commit(
-            {
-                "words": counts.words,
-                "dim": settings.dim,
-                "epochs": len(costs),
-                "cost": costs[-1],
-                "costs": costs,
-                "settings": asdict(settings),
-                "chosen": recipe.describe(),
-                "counts": counts.describe(),
-            }
-        )
-    return Model(**vars(stored))
+    origin = model_origin(counts.data.name, settings)
+    with drafting(locate(out, spark), "model", overwrite, origin) as draft:
+        model = draft_model(spark, counts, draft, settings, progress)
+        draft.publish()
+        finish_model(draft)
+    return model
+
+
+def model_origin(counts: str, settings: TrainSettings) -> str:
+    """Fingerprint a training job. `counts` is their data folder's name, which is never reused."""
+    return fingerprint(__version__, counts, asdict(settings))
+
+
+def choose_fitting_grid(
+    spark: SparkSession, settings: TrainSettings, words: int, pairs: int
+) -> Grid:
+    """Choose the grid, and refuse if the session has not the memory for it."""
+    economize_addresses(spark)
+    with explained_failures():
+        room = measure_room(spark)
+    grid = choose_grid(settings, words, pairs, task_slots(spark))
+    require_room(grid, settings.dim, room)
+    return grid
+
+
+def draft_model(
+    spark: SparkSession, counts: Counts, draft: Draft, settings: TrainSettings, progress: Progress
+) -> Model:
+    """Train into a draft and seal it, unless an earlier try has."""
+    if draft.result:
+        progress.note("Using the model that the interrupted job finished")
+        return Model(**vars(draft.result))
+    checkpoints = Checkpoints(draft)
+    if not checkpoints.partitions and find_checkpoints(draft.root):
+        progress.note(f"Starting afresh: {draft.root} has no checkpoint for these exact inputs")
+    pinned = replace(settings, partitions=checkpoints.partitions or settings.partitions)
+    grid = choose_fitting_grid(spark, pinned, counts.words, counts.pairs)
+    counts.vocabulary().write(draft.data)
+    with on_executors(spark, counts, grid, settings, progress) as executors:
+        with spark_stage(spark, progress, "Laying out tiles"):
+            summary = executors.lay_out()
+        if summary.cells != counts.pairs:
+            raise GloveError(
+                f"{counts.root} should have {counts.pairs:,} pairs, but {summary.cells:,} were "
+                "read. Restore it, or count again."
+            )
+        recipe = choose_recipe(settings, grid, summary)
+        with progress.stage("Training", "epoch"), explained_failures():
+            state = _fit(recipe, partial(executors.run_round, recipe), checkpoints, progress)
+    sides = {str(name): state.model.parameters(side) for side, name in enumerate(SIDES)}
+    costs = state.costs(recipe)
+    facts = {
+        "words": counts.words,
+        "dim": settings.dim,
+        "epochs": len(costs),
+        "cost": costs[-1],
+        "costs": costs,
+        "settings": asdict(settings),
+        "chosen": recipe.describe(),
+        "counts": counts.describe(),
+        "checksums": write_arrays(draft.data, sides),
+    }
+    return Model(**vars(draft.seal(facts)))
+
+
+def finish_model(draft: Draft) -> None:
+    """Clear away what a published model makes needless."""
+    delete_checkpoints(draft.root)
+    draft.finish()
+
+
+def _fit(
+    recipe: Recipe, run_round: RunRound, checkpoints: Checkpoints, progress: Progress
+) -> State:
+    steps = recipe.grid.blocks
+    state = checkpoints.resume(recipe) or State.start(recipe)
+    if done := len(state.step_costs):
+        progress.note(f"Continuing from the checkpoint at epoch {done / steps:.4g}")
+        progress.skip(done // steps)
+    progress.advance(done // steps, len(state.rates) // steps)
+    for _ in rounds(recipe, state, run_round):
+        if not state.finished:
+            checkpoints.offer(recipe, state)
+        if len(state.step_costs) % steps == 0:
+            costs = state.costs(recipe)
+            progress.advance(len(costs), len(state.rates) // steps, f"cost {costs[-1]:.5f}")
+    return state

@@ -11,7 +11,7 @@ import numpy as np
 from glove_spark.arrays import Doubles, Floats, Ints, Records
 from glove_spark.jit import inline, kernel, prefetch
 from glove_spark.training.simd import load, sqrt, store, total, zero
-from glove_spark.training.tiles import Tiles
+from glove_spark.training.tile_files import Tiles
 
 OPTIMIZERS = ("adam", "adagrad", "sgd")
 _ADAM, _ADAGRAD, _SGD = range(3)
@@ -80,7 +80,7 @@ def train_tiles(
     for tile in order:
         top, left = tile // blocks * height, tile % blocks * width
         columns, size = contexts.parameters[left:], contexts.sizes[tile % blocks]
-        offsets = tiles.offsets[tile * height :]
+        offsets = tiles.offsets[(tile - tiles.first) * height :]
         cost, cursor = 0.0, dice[tile] % max(size, 1)
         samples = min(rule.unseen_samples, size)
         for row in range(words.sizes[tile // blocks]):

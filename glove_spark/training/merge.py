@@ -16,12 +16,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
+from glove_spark.storage.model import SIDES
 from glove_spark.training.recipe import Recipe
-
-CARRIED = 3
-"""Columns of optimiser state."""
-
-REPLY_BYTES = 16 << 20
+from glove_spark.training.sizes import CARRIED, pieces
 
 _START_LENGTH = 0.8
 _START_STREAM = 2**32 - 1
@@ -48,12 +45,6 @@ class Reply(NamedTuple):
     values: NDArray[Any]
 
 
-def reply_spans(rows: int, dim: int) -> list[slice]:
-    """Cut a stripe into pieces that Spark moves with ease."""
-    step = REPLY_BYTES // (4 * (dim + CARRIED + 2))
-    return [slice(start, start + step) for start in range(0, rows, step)]
-
-
 def add_up(replies: Iterable[Reply]) -> Iterator[Reply]:
     """Sum the replicas of each piece in partition order, so that the bits never vary."""
     for _, same in groupby(sorted(replies, key=lambda r: r[:2]), key=lambda r: r.key):
@@ -62,10 +53,13 @@ def add_up(replies: Iterable[Reply]) -> Iterator[Reply]:
 
 
 class Merger:
-    """Holds the model between rounds."""
+    """Holds the model between rounds: each side and, where there is momentum, its velocity."""
 
-    def __init__(self, recipe: Recipe) -> None:
-        self._recipe = recipe
+    def __init__(self, recipe: Recipe, arrays: dict[str, Floats]) -> None:
+        self._recipe, self.arrays = recipe, arrays
+
+    @classmethod
+    def start(cls, recipe: Recipe) -> "Merger":
         words, dim = recipe.grid.words.ids, recipe.dim
         start = np.zeros((words, dim + 1 + CARRIED), np.float32)
         random = np.random.default_rng([recipe.seed, _START_STREAM])
@@ -73,15 +67,25 @@ class Merger:
         start[:, :dim] *= _START_LENGTH / np.sqrt(dim)
         start[:, dim] = recipe.mean_log / 2
         # Words and contexts start equal, which is nearer to where they end up.
-        self._sides = [start, start.copy()]
-        self._velocities = [np.zeros((words, dim + 1), np.float32) for _ in range(2)]
+        arrays: dict[str, Floats] = dict(zip(SIDES, (start, start.copy()), strict=True))
+        for side in SIDES if recipe.momentum else ():
+            arrays[f"{side}-velocity"] = np.zeros((words, dim + 1), np.float32)
+        return cls(recipe, arrays)
 
     def parameters(self, side: int) -> Floats:
         """Return the vectors, with the biases as a last column."""
-        return self._sides[side][:, : self._recipe.dim + 1]
+        return self.arrays[SIDES[side]][:, : self._recipe.dim + 1]
 
-    def stripe(self, side: int, stripe: int) -> Floats:
-        return self._sides[side][stripe :: self._recipe.grid[side].stripes]
+    def stripe(self, side: int, stripe: int, part: str = "") -> Floats:
+        return self.arrays[SIDES[side] + part][stripe :: self._recipe.grid[side].stripes]
+
+    def pieces(self) -> Iterator[tuple[Key, Floats]]:
+        """Cut up the model as the replies will be."""
+        for side, axis in enumerate(self._recipe.grid):
+            for number in range(axis.stripes):
+                stripe = self.stripe(side, number)
+                for span in pieces(len(stripe), self._recipe.dim):
+                    yield Key(side, number, span.start), stripe[span]
 
     def apply(self, summed: Reply, momentum: float) -> None:
         """Move each row by the mean change of the replicas that touched it."""
@@ -89,7 +93,7 @@ class Merger:
         span = slice(start, start + len(summed.values))
         change = summed.values[:, :-1] / np.maximum(summed.values[:, -1:], 1)
         if momentum:  # Nesterov's, with the mean change in place of a gradient step.
-            velocity = self._velocities[side][stripe :: self._recipe.grid[side].stripes][span]
+            velocity = self.stripe(side, stripe, "-velocity")[span]
             moved = change[:, : self._recipe.dim + 1]
             velocity *= momentum
             velocity += moved

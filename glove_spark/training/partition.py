@@ -1,8 +1,10 @@
 """One partition's round: stripes of the model in, their changes out. Spark is not involved."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from itertools import accumulate
 from typing import NamedTuple
 
 import numpy as np
@@ -19,10 +21,11 @@ from glove_spark.training.kernel import (
     Side,
     train_tiles,
 )
-from glove_spark.training.merge import CARRIED, COSTS, Key, Reply, reply_spans
+from glove_spark.training.merge import COSTS, Key, Reply
 from glove_spark.training.recipe import UNSEEN_SAMPLES, Recipe
-from glove_spark.training.simd import LANES, aligned_zeros, as_rows
-from glove_spark.training.tiles import Tiles
+from glove_spark.training.simd import aligned_zeros, as_rows
+from glove_spark.training.sizes import CARRIED, padded_width
+from glove_spark.training.tile_files import TileFiles
 
 
 class Round(NamedTuple):
@@ -38,23 +41,23 @@ def train_partition(
     recipe: Recipe,
     round_: Round,
     partition: int,
-    tiles: Tiles,
-    stripes: tuple[Floats, Floats],
+    files: TileFiles,
+    stripes: Sequence[Sequence[Floats]],
     threads: int,
 ) -> Iterator[Reply]:
-    """Train copies of two stripes. The result is the same for any number of threads."""
+    """Train copies of two stripes, given in pieces. The number of threads changes no bit."""
     replicas = [Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
     if round_.first_step == 0:
-        for replica, offsets in zip(replicas, bias_offsets(recipe, tiles, threads), strict=True):
+        for replica, offsets in zip(replicas, bias_offsets(recipe, files, threads), strict=True):
             replica.shift_biases(offsets)
-    costs = train_steps(recipe, round_, partition, tiles, [r.side for r in replicas], threads)
+    costs = train_steps(recipe, round_, partition, files, [r.side for r in replicas], threads)
     yield Reply(COSTS, partition, costs)
     for replica in replicas:
         yield from replica.changes()
 
 
 def train_steps(
-    recipe: Recipe, round_: Round, partition: int, tiles: Tiles, sides: list[Side], threads: int
+    recipe: Recipe, round_: Round, partition: int, files: TileFiles, sides: list[Side], threads: int
 ) -> Doubles:
     """Train `sides` in place, and return each step's ``sum(f * error^2)``."""
     grid = recipe.grid
@@ -70,13 +73,18 @@ def train_steps(
     columns = grid.contexts.block_size
     scratches = [
         Scratch(
-            as_rows(aligned_zeros(columns, _width(recipe.dim))),
+            as_rows(aligned_zeros(columns, padded_width(recipe.dim))),
             aligned_zeros(columns),
             np.zeros(columns, np.int32),
         )
         for _ in range(threads)
     ]
     costs, tile_costs = np.zeros(len(round_.rates)), np.zeros(grid.blocks**2)
+
+    def train(rate: np.float32, dice: Ints, share: Ints, scratch: Scratch) -> None:
+        for order, tiles in files.visit(share):
+            train_tiles(order, tiles, sides[0], sides[1], rule, rate, dice, scratch, tile_costs)
+
     with ThreadPoolExecutor(threads) as pool:
         for done, rate in enumerate(round_.rates):
             epoch, step = divmod(round_.first_step + done, grid.blocks)
@@ -84,15 +92,8 @@ def train_steps(
                 random = np.random.default_rng([recipe.seed, epoch, partition])
                 order = diagonals(grid.blocks, random)
                 dice = random.integers(2**31, size=grid.blocks**2)
-            shared = (tiles, sides[0], sides[1], rule, rate, dice)
-            jobs = [
-                pool.submit(train_tiles, share, *shared, scratch, tile_costs)
-                for share, scratch in zip(
-                    np.array_split(order[step], threads), scratches, strict=True
-                )
-            ]
-            for job in jobs:
-                job.result()
+            shares = np.array_split(order[step], threads)
+            list(pool.map(partial(train, rate, dice), shares, scratches))
             costs[done] = tile_costs[order[step]].sum()
     return costs
 
@@ -107,35 +108,34 @@ def diagonals(blocks: int, random: np.random.Generator) -> Ints:
     return rows * blocks + columns[(shifts[:, None] + np.arange(blocks)) % blocks]
 
 
-def _width(dim: int) -> int:
-    return math.ceil((dim + 2) / LANES) * LANES
-
-
 class Replica:
     """A stripe, unpacked into the kernel's layout. `merge` describes its packed columns."""
 
-    def __init__(self, recipe: Recipe, partition: int, side: int, stripe: Floats) -> None:
+    def __init__(self, recipe: Recipe, partition: int, side: int, stripe: Sequence[Floats]) -> None:
         axis: Axis = recipe.grid[side]
         number, dim = recipe.grid.stripes_of(partition)[side], recipe.dim
-        self._key, self._partition, self._stripe = Key(side, number, 0), partition, stripe
+        self._key, self._partition = Key(side, number, 0), partition
         self._dim, self._bias, self._slots = dim, dim + side, axis.slots(number)
+        self._pieces = list(zip(accumulate(map(len, stripe), initial=0), stripe, strict=False))
 
-        rows, width, slots = axis.blocks * axis.block_size, _width(dim), self._slots
+        rows, width = axis.blocks * axis.block_size, padded_width(dim)
         parameters, first, second = (aligned_zeros(rows, width) for _ in range(3))
         warmth = aligned_zeros(rows, 2)
-        parameters[slots, :dim] = stripe[:, :dim]
-        parameters[slots, self._bias] = stripe[:, dim]
-        parameters[slots, dim + 1 - side] = 1
-        second[slots, :dim] = stripe[:, dim + 1, None]
-        second[slots, self._bias] = stripe[:, dim + 2]
-        warmth[slots, 1] = stripe[:, dim + 3]
+        for start, piece in self._pieces:
+            slots = self._slots[start : start + len(piece)]
+            parameters[slots, :dim] = piece[:, :dim]
+            parameters[slots, self._bias] = piece[:, dim]
+            parameters[slots, dim + 1 - side] = 1
+            second[slots, :dim] = piece[:, dim + 1, None]
+            second[slots, self._bias] = piece[:, dim + 2]
+            warmth[slots, 1] = piece[:, dim + 3]
         self._parameters, self._second = parameters, second
 
         masks = aligned_zeros(2, width)
         masks[TRAINED, :dim] = masks[TRAINED, self._bias] = 1
         # The penalty is for an epoch, so it is divided among all of a row's tiles.
         masks[PENALIZED, :dim] = recipe.l2 / (axis.blocks * recipe.grid[1 - side].stripes)
-        sizes = np.bincount(slots // axis.block_size, minlength=axis.blocks)
+        sizes = np.bincount(self._slots // axis.block_size, minlength=axis.blocks)
         self.side = Side(
             as_rows(parameters), as_rows(first), as_rows(second), warmth, as_rows(masks), sizes
         )
@@ -146,8 +146,8 @@ class Replica:
     def changes(self) -> Iterator[Reply]:
         """Yield the stripe's new columns less its old, and 1 in the rows that took a step."""
         dim = self._dim
-        for span in reply_spans(len(self._stripe), dim):
-            slots = self._slots[span]
+        for start, old in self._pieces:
+            slots = self._slots[start : start + len(old)]
             parameters, second = self._parameters[slots], self._second[slots]
             warmth = self.side.warmth[slots]
             new = np.empty((len(slots), dim + 1 + CARRIED + 1), np.float32)
@@ -157,6 +157,6 @@ class Replica:
             new[:, dim + 2] = second[:, self._bias]
             new[:, dim + 3] = warmth[:, 1]
             new[:, -1] = touched = warmth[:, 0] > 0
-            new[:, :-1] -= self._stripe[span]
+            new[:, :-1] -= old
             new[~touched] = 0
-            yield Reply(self._key._replace(start=span.start), self._partition, new)
+            yield Reply(self._key._replace(start=start), self._partition, new)

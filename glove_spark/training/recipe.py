@@ -7,12 +7,13 @@ from typing import Any
 from glove_spark.errors import GloveError
 from glove_spark.settings import Optimizer, TrainSettings
 from glove_spark.training.grid import Grid, make_grid, squarest
-from glove_spark.training.tiles import Summary
+from glove_spark.training.summary import Summary
 
 UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
+_MOST_EPOCHS_A_ROUND = 50
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
 
@@ -95,12 +96,12 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         pairs=pairs,
         dim=settings.dim,
         epochs=settings.epochs,
-        steps_per_round=_steps_per_round(settings, grid, pairs),
+        steps_per_round=steps_per_round(settings, grid, pairs),
         tolerance=settings.tolerance,
         seed=settings.seed,
         optimizer=settings.optimizer,
         learning_rate=_given(settings.learning_rate, _learning_rate(settings, grid, damping)),
-        momentum=0.6 * damping if grid.partitions >= 4 else 0.0,
+        momentum=0.6 * damping if grid.has_momentum else 0.0,
         l2=l2,
         unseen_weight=unseen_weight,
         unseen_pair_weight=unseen_pair_weight,
@@ -130,9 +131,9 @@ def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
     return settings.merges_per_epoch or min(3, math.ceil(math.sqrt(partitions) / 3))
 
 
-def _steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
+def steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
     if grid.partitions > 1 or settings.merges_per_epoch or settings.tolerance:
         return max(1, grid.blocks // _merges_per_epoch(settings, grid.partitions))
     # A lone partition has nothing to merge with, so it trains long enough to repay the trip.
     worthwhile = max(200_000_000, 4000 * grid.words.ids)
-    return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs))
+    return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)

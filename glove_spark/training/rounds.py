@@ -1,13 +1,17 @@
 """The driver's loop: hand out a round, merge it, and decide whether to go on."""
 
+from __future__ import annotations
+
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
-from glove_spark.progress import Progress
 from glove_spark.training.merge import COSTS, Merger, Reply
 from glove_spark.training.partition import Round
 from glove_spark.training.recipe import Recipe
@@ -16,34 +20,60 @@ RunRound = Callable[[Round, Merger], Iterable[Reply]]
 """Trains every partition from the merger's model, and gives their replies summed."""
 
 
-def fit(recipe: Recipe, run_round: RunRound, progress: Progress) -> tuple[Merger, list[float]]:
-    """Train a model. Return it, and the cost during each epoch."""
-    model = Merger(recipe)
+@dataclass
+class State:
+    """All that one round hands to the next. Random numbers are derived from the step."""
+
+    model: Merger
+    rates: Floats
+    """The learning rate of every step, done or not."""
+    step_costs: list[float]
+    """``sum(f * error^2)`` of each step that is done."""
+
+    @classmethod
+    def start(cls, recipe: Recipe) -> State:
+        rates = _falling(recipe.learning_rate, recipe.epochs * recipe.grid.blocks)
+        return cls(Merger.start(recipe), rates, [])
+
+    @classmethod
+    def of(cls, recipe: Recipe, arrays: dict[str, NDArray[Any]]) -> State:
+        """Undo `arrays`."""
+        rates, step_costs = arrays.pop("rates"), arrays.pop("costs").tolist()
+        return cls(Merger(recipe, arrays), rates, step_costs)
+
+    def arrays(self) -> dict[str, NDArray[Any]]:
+        return {**self.model.arrays, "rates": self.rates, "costs": np.array(self.step_costs)}
+
+    @property
+    def finished(self) -> bool:
+        return len(self.step_costs) == len(self.rates)
+
+    def costs(self, recipe: Recipe) -> list[float]:
+        """Return the cost during each whole epoch."""
+        steps = recipe.grid.blocks
+        whole = self.step_costs[: len(self.step_costs) // steps * steps]
+        return list(map(float, np.reshape(whole, (-1, steps)).sum(axis=1) / 2 / recipe.pairs))
+
+
+def rounds(recipe: Recipe, state: State, run_round: RunRound) -> Iterator[None]:
+    """Train `state` to the end, and yield after each round that left it sound."""
     steps = recipe.grid.blocks
-    rates = _falling(recipe.learning_rate, recipe.epochs * steps)
-    costs: list[float] = []
-    step_costs: list[float] = []
-    while (done := len(step_costs)) < len(rates):
+    while not state.finished:
+        done, rates = len(state.step_costs), state.rates
         until = min(done + recipe.steps_per_round, len(rates))
         # The first change is unlike the later ones, and the last should not be overshot.
         momentum = recipe.momentum if done > 0 and until < len(rates) else 0.0
         with np.errstate(all="ignore"):  # Divergence is reported below.
-            for summed in run_round(Round(done, rates[done:until]), model):
+            for summed in run_round(Round(done, rates[done:until]), state.model):
                 if summed.key == COSTS:
-                    step_costs.extend(summed.values.tolist())
+                    state.step_costs.extend(summed.values.tolist())
                 else:
-                    model.apply(summed, momentum)
-            for epoch in range(len(costs), until // steps):
-                costs.append(
-                    sum(step_costs[epoch * steps : (epoch + 1) * steps]) / 2 / recipe.pairs
-                )
-                _require_sound(recipe, model, costs, finished=(epoch + 1) * steps == len(rates))
-        if until % steps == 0:
-            if until < len(rates) and _has_levelled(costs, recipe.tolerance):
-                # Stopping at a high rate would leave the model jittering: cool down for one epoch.
-                rates = np.concatenate([rates[:until], _falling(rates[until], steps)])
-            progress.advance(len(costs), len(rates) // steps, f"cost {costs[-1]:.5f}")
-    return model, costs
+                    state.model.apply(summed, momentum)
+            _require_sound(recipe, state, done // steps)
+        if until % steps == 0 and not state.finished and _has_levelled(recipe, state):
+            # Stopping at a high rate would leave the model jittering: cool down for one epoch.
+            state.rates = np.concatenate([rates[:until], _falling(rates[until], steps)])
+        yield
 
 
 def _falling(rate: float, steps: int) -> Floats:
@@ -51,18 +81,23 @@ def _falling(rate: float, steps: int) -> Floats:
     return np.array(rate * (1 - (np.arange(steps) + 0.5) / steps), np.float32)
 
 
-def _has_levelled(costs: list[float], tolerance: float | None) -> bool:
-    return tolerance is not None and len(costs) > 1 and costs[-1] > costs[-2] * (1 - tolerance)
+def _has_levelled(recipe: Recipe, state: State) -> bool:
+    if recipe.tolerance is None or len(costs := state.costs(recipe)) < 2:
+        return False
+    return costs[-1] > costs[-2] * (1 - recipe.tolerance)
 
 
-def _require_sound(recipe: Recipe, model: Merger, costs: list[float], finished: bool) -> None:
-    """Refuse a model that is far worse than none at all."""
-    sound = costs[-1] <= 10 * recipe.blind_cost
-    if sound and finished:  # The cost does not see the very last step.
-        sound = all(math.isfinite(model.parameters(side).sum()) for side in (0, 1))
-    if not sound:
-        raise GloveError(
-            f"Training diverged in epoch {len(costs)}: the cost is {costs[-1]:.3g}, where it "
-            f"should be below {recipe.blind_cost:.3g}. Use a --learning-rate lower than "
-            f"{recipe.learning_rate:.3g}."
-        )
+def _require_sound(recipe: Recipe, state: State, first_epoch: int) -> None:
+    """Refuse a model that is far worse than none at all, even part of the way through an epoch."""
+    steps, done = recipe.grid.blocks, len(state.step_costs)
+    for start in range(first_epoch * steps, done, steps):
+        cost = sum(state.step_costs[start : start + steps]) / 2 / recipe.pairs
+        sound = cost <= 10 * recipe.blind_cost
+        if sound and start + steps == len(state.rates) == done:  # No cost sees the very last step.
+            sound = all(math.isfinite(state.model.parameters(side).sum()) for side in (0, 1))
+        if not sound:
+            raise GloveError(
+                f"Training diverged in epoch {start // steps + 1}: the cost is {cost:.3g}, where "
+                f"it should be below {recipe.blind_cost:.3g}. Use a --learning-rate lower than "
+                f"{recipe.learning_rate:.3g}."
+            )

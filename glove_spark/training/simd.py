@@ -21,9 +21,7 @@ from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
 from glove_spark.jit import CACHE_LINE
-
-LANES = CACHE_LINE // 4
-"""Widths are multiples of this many float32: one cache line, and one AVX-512 register."""
+from glove_spark.training.sizes import LANES
 
 _INT32 = ir.IntType(32)
 _CHUNK = ir.VectorType(ir.FloatType(), LANES)

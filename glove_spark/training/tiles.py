@@ -1,8 +1,4 @@
-"""Arranging counts as tiles: `deal` them to partitions, and `assemble` each partition's on disk.
-
-Tiles are read through a memory map, so they cost no copying while they fit in memory, and stream
-from disk when they do not.
-"""
+"""Arranging counts as tiles: `deal` them to partitions, and `assemble` each partition's on disk."""
 
 import math
 from collections.abc import Iterable, Iterator
@@ -20,9 +16,12 @@ from glove_spark.jit import inline, kernel
 from glove_spark.storage.counts import Rows
 from glove_spark.threads import map_ahead
 from glove_spark.training.grid import Grid
+from glove_spark.training.summary import Summary
+from glove_spark.training.tile_files import CELLS, OFFSETS, mapped, tile_cell
 
 _CELLS_AT_ONCE = 1 << 18
-_SPOOLS = 16
+_CELLS_A_SPOOL = 1 << 23
+_FEWEST_SPOOLS, _MOST_SPOOLS = 16, 200  # All are open at once, and macOS allows 256.
 
 
 class Parcel(NamedTuple):
@@ -32,39 +31,8 @@ class Parcel(NamedTuple):
     cells: Records
 
 
-class Tiles(NamedTuple):
-    """All of a partition's cells, ordered by tile, by row and by column."""
-
-    offsets: Ints
-    """Row r of tile t has the cells from ``offsets[t * block_size + r]`` to the next offset."""
-    cells: Records
-
-
-class Summary(NamedTuple):
-    """What the defaults need to know of some cells. Below, f is a weight and X a count."""
-
-    cells: int = 0
-    weight: float = 0.0
-    """Sum of f."""
-    log: float = 0.0
-    """Sum of f log X."""
-    square: float = 0.0
-    """Sum of f (log X)^2."""
-    smallest: float = math.inf
-    """Least log X."""
-
-    @classmethod
-    def of_all(cls, parts: Iterable["Summary"]) -> "Summary":
-        cells, *sums, smallest = zip(cls(), *parts, strict=True)
-        return cls._make([sum(cells), *map(math.fsum, sums), min(smallest)])
-
-
 def _dealt_cell(grid: Grid) -> np.dtype[np.void]:
     return np.dtype([("row", grid.index_type), ("column", grid.index_type), ("count", "f4")])
-
-
-def _tile_cell(grid: Grid) -> np.dtype[np.void]:
-    return np.dtype([("column", grid.index_type), ("log", "f4"), ("weight", "f4")])
 
 
 def deal(
@@ -97,25 +65,27 @@ def deal(
 
 
 def assemble(
-    parcels: Iterable[Parcel], grid: Grid, x_max: float, alpha: float, folder: Path, threads: int
+    parcels: Iterable[Parcel],
+    grid: Grid,
+    x_max: float,
+    alpha: float,
+    folder: Path,
+    threads: int,
+    expected_cells: int = 0,
 ) -> Summary:
     """Write a partition's tiles into `folder`. They do not depend on the order of the parcels."""
-    (folder / "cells").touch()
-    (folder / "offsets").touch()
+    spools = min(max(_FEWEST_SPOOLS, expected_cells // _CELLS_A_SPOOL), _MOST_SPOOLS)
+    (folder / CELLS).touch()
+    (folder / OFFSETS).touch()
     summaries: list[Summary] = []
     written = 0
-    for spool in _spool(parcels, folder, grid.blocks**2):
+    for spool in _spool(parcels, folder, grid.blocks**2, spools):
         offsets = written + np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
         write = partial(_write_tiles, spool, offsets, grid, x_max, alpha, folder)
         summaries.extend(map_ahead(write, spans(offsets, _CELLS_AT_ONCE), threads))
         spool.file.unlink()
         written = int(offsets[-1])
     return Summary.of_all(summaries)
-
-
-def open_tiles(folder: Path, grid: Grid) -> Tiles:
-    offsets = _mapped(folder / "offsets", np.dtype(np.uint64))
-    return Tiles(offsets, _mapped(folder / "cells", _tile_cell(grid)))
 
 
 class _Spool(NamedTuple):
@@ -127,9 +97,9 @@ class _Spool(NamedTuple):
     """(parcels, tiles + 1): where each parcel's share of each tile starts."""
 
 
-def _spool(parcels: Iterable[Parcel], folder: Path, tiles: int) -> list[_Spool]:
+def _spool(parcels: Iterable[Parcel], folder: Path, tiles: int, spools: int) -> list[_Spool]:
     """Spread parcels over several files, so that each can be sorted in memory and then deleted."""
-    ranges = list(pairwise(np.unique(np.linspace(0, tiles, _SPOOLS + 1).astype(int)).tolist()))
+    ranges = list(pairwise(np.unique(np.linspace(0, tiles, spools + 1).astype(int)).tolist()))
     paths = [folder / f"spool-{first}" for first, _ in ranges]
     bounds = [[np.zeros(last - first + 1, np.int64)] for first, last in ranges]
     with ExitStack() as stack:
@@ -156,7 +126,7 @@ def _write_tiles(
     """Sort some of a spool's tiles, and write them at their place in the partition's files."""
     first, last = span
     base, size = tile_offsets[first], tile_offsets[last] - tile_offsets[first]
-    dealt, bounds = _mapped(spool.file, _dealt_cell(grid)), spool.bounds[:, first : last + 1].copy()
+    dealt, bounds = mapped(spool.file, _dealt_cell(grid)), spool.bounds[:, first : last + 1].copy()
     height, width = grid.words.block_size, grid.contexts.block_size
     offsets = np.zeros((last - first) * height + 2, np.int64)
     columns, counts = np.empty(size, grid.index_type), np.empty(size, np.float32)
@@ -166,10 +136,10 @@ def _write_tiles(
     logs = np.log(counts)
     # f(X) = min(1, (X / x_max)^alpha)
     weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
-    cells = np.empty(size, _tile_cell(grid))
+    cells = np.empty(size, tile_cell(grid))
     cells["column"], cells["log"], cells["weight"] = columns, logs, weights
-    _write_at(folder / "cells", base, cells)
-    _write_at(folder / "offsets", (spool.first_tile + first) * height, offsets[:-1] + base)
+    _write_at(folder / CELLS, base, cells)
+    _write_at(folder / OFFSETS, (spool.first_tile + first) * height, offsets[:-1] + base)
     weighted = weights * logs
     sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
     return Summary._make([len(cells), *sums, float(logs.min(initial=math.inf))])
@@ -179,12 +149,6 @@ def _write_at(path: Path, index: int, items: Any) -> None:
     with path.open("r+b") as file:
         file.seek(index * items.itemsize)
         file.write(items.view(np.uint8).data)
-
-
-def _mapped(path: Path, dtype: np.dtype[Any]) -> Any:
-    if not path.stat().st_size:  # An empty file cannot be mapped.
-        return np.frombuffer(b"", dtype)
-    return np.asarray(np.memmap(path, dtype, mode="r"))
 
 
 @inline

@@ -1,6 +1,7 @@
 """Vectors as text: a word and its numbers on each line."""
 
 import re
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -24,7 +25,7 @@ def require_writable_words(words: pa.Array) -> None:
         )
 
 
-def write_text(file: Location, words: pa.Array, vectors: Floats) -> None:
+def write_text(file: Path, words: pa.Array, vectors: Floats) -> None:
     """Write GloVe's text format, with just enough digits to read back the same float32."""
     require_writable_words(words)
     dim = vectors.shape[1]
@@ -37,7 +38,7 @@ def write_text(file: Location, words: pa.Array, vectors: Floats) -> None:
         lines = pc.binary_join_element_wise(*parts, "")
         return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
-    with file.writing() as path, path.open("wb") as out:
+    with file.open("wb") as out:
         out.writelines(map_ahead(render, range(0, len(words), step), pa.cpu_count()))
 
 

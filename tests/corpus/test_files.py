@@ -15,7 +15,8 @@ class Notes(Progress):
 
 
 def lines(spark, corpus, progress=None):
-    return sorted(row.text for row in read_corpus(spark, corpus, progress or Progress()).collect())
+    frame = read_corpus(spark, corpus, progress or Progress()).frame
+    return sorted(row.text for row in frame.collect())
 
 
 def test_files_folders_and_patterns(spark, tmp_path):

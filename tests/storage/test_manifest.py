@@ -3,8 +3,10 @@ import json
 import pytest
 
 from glove_spark import GloveError
-from glove_spark.storage.location import HadoopLocation, locate
-from glove_spark.storage.manifest import MANIFEST, Draft, drafting, open_stored
+from glove_spark.storage.draft import Draft, drafting
+from glove_spark.storage.hadoop import HadoopLocation
+from glove_spark.storage.location import locate
+from glove_spark.storage.manifest import MANIFEST, open_stored
 
 
 @pytest.fixture(params=["local", "hadoop"])
@@ -82,7 +84,7 @@ def test_an_interruption_after_the_commit_keeps_the_result(root, monkeypatch):
         monkeypatch.undo()
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("glove_spark.storage.manifest._discard", interrupt)
+    monkeypatch.setattr("glove_spark.storage.draft._discard", interrupt)
     with pytest.raises(KeyboardInterrupt):
         store(root, "new", overwrite=True)
     assert content(root) == "new"

@@ -10,7 +10,8 @@ from glove_spark.training.grid import make_grid
 from glove_spark.training.merge import COSTS
 from glove_spark.training.partition import Round, diagonals, train_partition
 from glove_spark.training.recipe import choose_recipe
-from glove_spark.training.tiles import assemble, deal, open_tiles
+from glove_spark.training.tile_files import TileFiles
+from glove_spark.training.tiles import assemble, deal
 
 WORDS = 23
 BETA1, BETA2, EPSILON = 0.5, 0.999, 1e-8
@@ -28,7 +29,7 @@ class Problem:
         summary = assemble(parcels, grid, 100, 0.75, folder, 1)
         settings = TrainSettings(dim=dim, l2=l2, **chosen)
         recipe = choose_recipe(settings, grid, summary)
-        self.recipe, self.tiles = recipe, open_tiles(folder, grid)
+        self.recipe, self.tiles = recipe, TileFiles(folder, grid)
         self.stripes = np.zeros((2, WORDS, dim + 4), np.float32)
         self.stripes[:, :, : dim + 1] = random.normal(size=(2, WORDS, dim + 1)) / dim**0.25
         self.model = self.stripes[:, :, : dim + 1].astype(float)
@@ -40,7 +41,7 @@ class Problem:
             Round(self.recipe.grid.blocks, np.float32(rates)),
             0,
             self.tiles,
-            tuple(self.stripes),
+            [[stripe] for stripe in self.stripes],
             threads,
         )
         costs, *sides = replies

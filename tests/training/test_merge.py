@@ -4,7 +4,7 @@ import pytest
 from glove_spark import TrainSettings
 from glove_spark.training.merge import Key, Merger, Reply, add_up
 from glove_spark.training.recipe import choose_grid, choose_recipe
-from glove_spark.training.tiles import Summary
+from glove_spark.training.summary import Summary
 
 SUMMARY = Summary(cells=100, weight=10, log=5, square=20, smallest=-2)
 
@@ -22,7 +22,7 @@ def reply(partition, changes, touched):
 
 
 def test_a_row_is_averaged_over_the_replicas_that_touched_it():
-    model = Merger(recipe(dim=1, partitions=4))
+    model = Merger.start(recipe(dim=1, partitions=4))
     before = model.parameters(0).copy()
     (summed,) = add_up([reply(2, [2, 6, 0], [1, 1, 0]), reply(3, [4, 0, 0], [1, 0, 0])])
     model.apply(summed, momentum=0)
@@ -30,7 +30,7 @@ def test_a_row_is_averaged_over_the_replicas_that_touched_it():
 
 
 def test_momentum_is_nesterovs():
-    model = Merger(recipe(dim=1, partitions=4))
+    model = Merger.start(recipe(dim=1, partitions=4))
     expected, velocity = model.parameters(0)[1, 0], 0
     for change in (1, -3, 2):
         model.apply(reply(0, change, 1), momentum=0.5)

@@ -10,11 +10,12 @@ from hypothesis import strategies as st
 from glove_spark.storage.counts import Rows
 from glove_spark.training import tiles
 from glove_spark.training.grid import make_grid, squarest
+from glove_spark.training.tile_files import TileFiles
 
 
 def read_back(folder, grid, partition):
     """Yield (word, context, log, weight) in stored order."""
-    laid = tiles.open_tiles(folder, grid)
+    laid = TileFiles(folder, grid).whole
     word_stripe, context_stripe = grid.stripes_of(partition)
     for slot, (start, stop) in enumerate(zip(laid.offsets, laid.offsets[1:], strict=False)):
         tile, row = divmod(slot, grid.words.block_size)

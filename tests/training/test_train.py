@@ -21,8 +21,8 @@ from glove_spark import (
     count,
     train,
 )
+from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import locate
-from glove_spark.storage.manifest import drafting
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.training import executors
 
@@ -155,8 +155,7 @@ class TestSameBits:
     def test_when_replicas_are_summed_on_the_executors(
         self, spark, finished, tmp_path, expected, monkeypatch
     ):
-        monkeypatch.setattr(executors, "REPLY_BYTES", 1)
-        monkeypatch.setattr(executors, "_REPLIES_AT_ONCE", 2)
+        monkeypatch.setattr(executors, "_LARGEST_COLLECTED", 0)
         np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
 
     def test_when_an_executor_loses_its_tiles(self, spark, finished, tmp_path, expected):

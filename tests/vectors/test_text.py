@@ -4,7 +4,6 @@ import pytest
 from gensim.models import KeyedVectors
 
 from glove_spark import GloveError, Vectors
-from glove_spark.storage.location import locate
 from glove_spark.vectors import text
 
 WORDS = ["the", "<unk>", '"', "a,b", "no\u00a0break", "next\u0085line", "null", "1", "中"]
@@ -16,7 +15,7 @@ def test_every_bit_comes_back_here_and_in_gensim(tmp_path, monkeypatch, dim):
     random = np.random.default_rng(0)
     shape = len(WORDS), dim
     array = (random.normal(size=shape) * 10.0 ** random.integers(-9, 9, shape)).astype(np.float32)
-    text.write_text(locate(tmp_path / "v.txt"), pa.array(WORDS), array)
+    text.write_text(tmp_path / "v.txt", pa.array(WORDS), array)
     ours = Vectors.load(tmp_path / "v.txt")
     theirs = KeyedVectors.load_word2vec_format(tmp_path / "v.txt", no_header=True)
     assert ours.words == theirs.index_to_key == WORDS
@@ -50,5 +49,5 @@ def test_broken_files_are_refused(tmp_path, content):
 
 def test_a_word_that_would_misload_is_not_written(tmp_path):
     with pytest.raises(GloveError, match="New York"):
-        text.write_text(locate(tmp_path / "v.txt"), pa.array(["New York"]), np.ones((1, 2), "f4"))
+        text.write_text(tmp_path / "v.txt", pa.array(["New York"]), np.ones((1, 2), "f4"))
     assert not list(tmp_path.iterdir())

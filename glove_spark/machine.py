@@ -1,0 +1,24 @@
+"""How much memory the process that asks may use."""
+
+import math
+import os
+import resource
+from contextlib import suppress
+from pathlib import Path
+
+_CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
+
+
+def machine_memory() -> int:
+    """Return the bytes that all processes share: the machine's, or its container's."""
+    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    for file in _CONTAINER_LIMITS:
+        with suppress(OSError, ValueError):  # No such control group, or no limit in it.
+            limits.append(int(Path(file).read_text()))
+    return min(limits)
+
+
+def address_space() -> float:
+    """Return this process's own limit, which is how Spark applies ``executor.pyspark.memory``."""
+    limit, _ = resource.getrlimit(resource.RLIMIT_AS)
+    return math.inf if limit == resource.RLIM_INFINITY else limit

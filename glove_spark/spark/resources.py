@@ -1,0 +1,65 @@
+"""What a session has to work with: task slots, threads and memory."""
+
+import math
+
+from pyspark.sql import SparkSession
+
+from glove_spark.machine import address_space, machine_memory
+from glove_spark.planning.memory import Room
+
+
+def is_local(master: str | None) -> bool:
+    """Say whether this master runs tasks inside the driver's JVM."""
+    return (master or "").partition("[")[0] == "local"
+
+
+def task_slots(spark: SparkSession) -> int:
+    """Count the partitions that can usefully train at once.
+
+    In local mode that is one: its threads share the model, which beats averaging copies of it.
+    """
+    context = spark.sparkContext
+    if is_local(context.master):
+        return 1
+    # Executors that were asked for may not have registered yet.
+    asked = _number(spark, "executor.instances", 0) * _number(spark, "executor.cores", 1)
+    cores = max(context.defaultParallelism, asked, _number(spark, "cores.max", 0))
+    return max(1, cores // _number(spark, "task.cpus", 1))
+
+
+def task_threads(spark: SparkSession, partitions: int) -> int:
+    context = spark.sparkContext
+    if is_local(context.master):
+        return math.ceil(context.defaultParallelism / partitions)
+    return _number(spark, "task.cpus", 1)
+
+
+def measure_room(spark: SparkSession) -> Room:
+    """Ask this process and one executor what memory they may use."""
+    context, driver = spark.sparkContext, min(machine_memory(), address_space())
+    local = is_local(context.master)
+    cores = context.defaultParallelism if local else _number(spark, "executor.cores", 1)
+    tasks = max(1, cores // _number(spark, "task.cpus", 1))
+    if local and not _limits_workers(spark):
+        return Room(driver, math.inf, math.inf, tasks, local)
+    ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()
+    return Room(driver, executor, worker, tasks, local)
+
+
+def economize_addresses(spark: SparkSession) -> None:
+    """Under a limit on address space, stop the workers' allocators from reserving over 1 GB."""
+    if _limits_workers(spark):
+        spark.sparkContext.environment.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+        spark.sparkContext.environment.setdefault("MALLOC_ARENA_MAX", "2")
+
+
+def _limits_workers(spark: SparkSession) -> bool:
+    return spark.sparkContext.getConf().contains("spark.executor.pyspark.memory")
+
+
+def _own_limits(_: object) -> tuple[float, float]:
+    return machine_memory(), address_space()
+
+
+def _number(spark: SparkSession, setting: str, default: int) -> int:
+    return int(spark.sparkContext.getConf().get(f"spark.{setting}", str(default)))

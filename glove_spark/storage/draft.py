@@ -1,0 +1,196 @@
+"""Writing a result, so that readers see all of it or none of it, whenever the job is killed.
+
+1. A job *claims* a new data folder, and writes its files there.
+2. It *seals* the folder with a copy of the manifest. From here on, the same job started again
+   takes the folder over instead of redoing the work.
+3. In its turn at the lock, it *publishes* the manifest, and condemns every other data folder, so
+   that no slower job can publish one.
+4. It deletes the condemned folders, and its seal.
+
+No folder is renamed, which object stores cannot do. The old result stays until the new is whole.
+"""
+
+import re
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import PurePosixPath
+from typing import Any
+
+from glove_spark.errors import GloveError
+from glove_spark.storage.location import Location
+from glove_spark.storage.lock import locked
+from glove_spark.storage.manifest import (
+    FORMAT_VERSION,
+    MANIFEST,
+    Kind,
+    Stored,
+    current_manifest,
+    read_manifest,
+    stored_kind,
+    write_manifest,
+)
+
+_DATA = re.compile(r"data-[0-9a-f]{16}")
+_CLAIM, _SEAL, _CONDEMNED = "_glove-spark", "_sealed.json", "_condemned"
+# All that this tool, or Spark for it, writes in a data folder. Nothing else is ever deleted.
+_OURS = re.compile(
+    rf"{_CLAIM}|{_SEAL}|vocabulary\.parquet|\.glove-spark-.*"
+    r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
+    r"|pairs/((_temporary|__magic[^/]*)/.*|\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"
+)
+
+
+class Draft:
+    """A result that is being written. No reader sees it before `publish`.
+
+    `origin` is the `fingerprint` of the job, if it has one.
+    """
+
+    def __init__(
+        self, root: Location, kind: Kind, overwrite: bool, origin: str | None = None
+    ) -> None:
+        self.root, self._kind, self._overwrite, self.origin = root, kind, overwrite, origin
+        self.result = _find_sealed(root, origin) if origin else None
+        """What the draft holds, once this job or an earlier try of it has sealed it."""
+        self.data = self.result.data if self.result else root / f"data-{secrets.token_hex(8)}"
+        self._check_writable()
+        if not self.result:
+            (self.data / _CLAIM).touch()
+
+    @property
+    def is_current(self) -> bool:
+        """Whether the manifest names this draft's files."""
+        return current_manifest(self.root).get("data") == self.data.name
+
+    def seal(self, facts: dict[str, Any]) -> Stored:
+        """Declare the files in `data` whole."""
+        files = {
+            name: size
+            for name, size in sorted(self.data.sizes().items())
+            if not any(part.startswith((".", "_")) for part in PurePosixPath(name).parts)
+        }
+        head = {"kind": self._kind, "format_version": FORMAT_VERSION}
+        manifest = {**head, **facts, "origin": self.origin, "data": self.data.name, "files": files}
+        self.require_claim()
+        write_manifest(self.data / _SEAL, manifest)
+        self.result = Stored(self.root, manifest)
+        return self.result
+
+    def require_claim(self) -> None:
+        """Stop a job that another has overtaken."""
+        if not (self.data / _CLAIM).exists():
+            raise GloveError(f"Another job wrote {self.root} meanwhile. Give each its own --out.")
+
+    def publish(self) -> Stored:
+        """Make the sealed files the result."""
+        assert self.result
+        with locked(self.root):
+            self.require_claim()
+            self._check_writable()
+            write_manifest(self.root / MANIFEST, self.result.manifest)
+            for other in _data_folders(self.root):
+                if other != self.data and (other / _CLAIM).exists():
+                    (other / _CONDEMNED).touch()
+                    (other / _CLAIM).remove()
+        return self.result
+
+    def sweep(self) -> None:
+        """Delete the folders that `publish` condemned."""
+        for other in _data_folders(self.root):
+            if (other / _CONDEMNED).exists():
+                _discard(other)
+
+    def finish(self) -> None:
+        """End the job, so that the same one is no longer a continuation of it."""
+        self.sweep()
+        (self.data / _SEAL).remove()
+
+    def commit(self, facts: dict[str, Any]) -> Stored:
+        """Seal, publish and finish."""
+        self.seal(facts)
+        stored = self.publish()
+        self.finish()
+        return stored
+
+    def abandon(self) -> None:
+        """Remove the files of a job that failed, unless another try can use them."""
+        reusable = self.result and self.origin and (self.data / _CLAIM).exists()
+        if not reusable and not self.is_current:
+            _discard(self.data)
+
+    def _check_writable(self) -> None:
+        """Refuse an output that would replace something without leave."""
+        root = self.root
+        if root.is_file():
+            raise GloveError(f"{root} is a file, but the output is a folder. Choose another --out.")
+        found = stored_kind(root)
+        if not found and (stored_kind(root / "counts") or stored_kind(root / "model")):
+            raise GloveError(
+                f"{root} is the folder of a run. Choose another --out, or one inside it."
+            )
+        if found and found != self._kind:
+            raise GloveError(
+                f"{root} holds the {found}, which would be lost. Choose another --out."
+            )
+        if found and not self._overwrite and not self.is_current:
+            raise GloveError(f"{root} already exists. Choose another --out, or add --overwrite.")
+
+
+@contextmanager
+def drafting(
+    root: Location, kind: Kind, overwrite: bool, origin: str | None = None
+) -> Iterator[Draft]:
+    """Start a result, and abandon it if the block fails.
+
+    Enter this before the long work, which then never starts if the output cannot be written.
+    """
+    with root.removed_on_failure():
+        draft = Draft(root, kind, overwrite, origin)
+        try:
+            yield draft
+        except BaseException:
+            draft.abandon()
+            raise
+
+
+def delete_result(root: Location) -> None:
+    """Delete a result that this tool keeps for itself, with its drafts."""
+    (root / MANIFEST).remove()
+    for data in _data_folders(root):
+        _discard(data)
+    for name in root.names():
+        if name.startswith(".glove-spark-"):
+            (root / name).remove()
+    root.remove()
+
+
+def _data_folders(root: Location) -> list[Location]:
+    names = [] if root.is_file() else sorted(root.names())
+    return [root / name for name in names if _DATA.fullmatch(name)]
+
+
+def _find_sealed(root: Location, origin: str) -> Stored | None:
+    for data in _data_folders(root):
+        if (data / _SEAL).exists() and (data / _CLAIM).exists():
+            sealed = Stored(root, read_manifest(data / _SEAL))
+            if sealed.manifest["origin"] == origin and not sealed.damage():
+                return sealed
+    return None
+
+
+def _discard(data: Location) -> None:
+    """Delete our files in a data folder, and the folders that this leaves empty."""
+
+    def clear(location: Location, name: str) -> None:
+        if not location.is_file():
+            # The claim goes last, so that the next job knows whose these are if this one is killed.
+            for child in sorted(location.names(), key=_CLAIM.__eq__):
+                clear(location / child, f"{name}/{child}".lstrip("/"))
+        elif not _OURS.fullmatch(name):
+            return
+        location.remove()
+
+    clear(data, "")
+    (data / _CONDEMNED).remove()
+    data.remove()

@@ -1,0 +1,81 @@
+"""Keeping all of training's state, so that the same job started again loses little.
+
+A checkpoint is a stored result in ``MODEL/checkpoint-<fingerprint>``. Other counts or settings have
+another fingerprint, so they can neither continue from it nor replace it.
+"""
+
+import re
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from glove_spark.errors import GloveError
+from glove_spark.storage.arrays import read_array, write_arrays
+from glove_spark.storage.draft import Draft, delete_result, drafting
+from glove_spark.storage.location import Location
+from glove_spark.storage.manifest import open_stored, stored_kind
+from glove_spark.training.recipe import Recipe
+from glove_spark.training.rounds import State
+
+_SHARE_OF_TIME = 0.04
+_FOLDER = re.compile(r"checkpoint-[0-9a-f]{32}")
+
+
+class Checkpoints:
+    """The latest checkpoint of the job that is writing a draft of a model."""
+
+    def __init__(self, model: Draft) -> None:
+        self._model, self._folder = model, model.root / f"checkpoint-{model.origin}"
+        with self._explained():
+            found = stored_kind(self._folder)
+            self._found = open_stored(self._folder, "checkpoint") if found else None
+        self._began = self._spent = 0.0
+        self._last_took: float | None = None
+
+    @property
+    def partitions(self) -> int | None:
+        """The partitions that the earlier try used, which may have had another cluster."""
+        return self._found.manifest["recipe"]["partitions"] if self._found else None
+
+    def resume(self, recipe: Recipe) -> State | None:
+        """Return the state that an earlier try reached. The clock for the next starts here."""
+        self._began = time.monotonic()
+        if not (found := self._found):
+            return None
+        with self._explained():
+            names = (name.removesuffix(".npy") for name in found.manifest["checksums"])
+            return State.of(recipe, {name: read_array(found, name, mapped=False) for name in names})
+
+    def offer(self, recipe: Recipe, state: State) -> None:
+        """Save the state, unless checkpoints would then have had more than their share of time."""
+        arrays, began = state.arrays(), time.monotonic()
+        guess = 0.05 + sum(array.nbytes for array in arrays.values()) / 200e6
+        if self._spent + (self._last_took or guess) > _SHARE_OF_TIME * (began - self._began):
+            return
+        self._model.require_claim()
+        with drafting(self._folder, "checkpoint", overwrite=True) as draft:
+            checksums = write_arrays(draft.data, arrays)
+            facts = {"epochs": len(state.costs(recipe)), "recipe": recipe.describe()}
+            draft.commit({**facts, "checksums": checksums})
+        self._last_took = time.monotonic() - began
+        self._spent += self._last_took
+
+    @contextmanager
+    def _explained(self) -> Iterator[None]:
+        try:
+            yield
+        except GloveError as error:
+            cause = str(error).partition(" Restore it")[0]
+            raise GloveError(
+                f"Cannot continue from the checkpoint. {cause} Restore {self._folder}, or delete "
+                "it to train from the start."
+            ) from error
+
+
+def find_checkpoints(model: Location) -> list[Location]:
+    return [model / name for name in model.names() if _FOLDER.fullmatch(name)]
+
+
+def delete_checkpoints(model: Location) -> None:
+    for folder in find_checkpoints(model):
+        delete_result(folder)

@@ -1,0 +1,97 @@
+"""What the tasks of a training job do on an executor."""
+
+import gc
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pyspark import Broadcast
+from pyspark.sql import Row
+
+from glove_spark.arrays import Floats
+from glove_spark.storage.counts import decode
+from glove_spark.training.grid import Grid
+from glove_spark.training.merge import Key, Reply
+from glove_spark.training.partition import Round, train_partition
+from glove_spark.training.recipe import Recipe
+from glove_spark.training.summary import Summary
+from glove_spark.training.tile_files import TileFiles
+from glove_spark.training.tiles import Parcel, assemble, deal
+
+_CELLS_A_PARCEL = 1 << 19
+
+Pieces = dict[Key, Broadcast[Floats]]
+"""Some or all of the model, in order."""
+
+
+class TilesNotHere(Exception):
+    """A task runs on an executor that lacks its tiles."""
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """What a task needs to find or make its tiles."""
+
+    name: str
+    grid: Grid
+    pairs: int
+    x_max: float
+    alpha: float
+    threads: int
+
+    def folder(self, partition: int) -> Path:
+        # Spark gives workers its own scratch folders, and removes them when the executor ends.
+        folders = os.environ["SPARK_LOCAL_DIRS"].split(",")
+        return Path(folders[partition % len(folders)], f"{self.name}-{partition}")
+
+    def deal(self, triangular: bool, files: Iterable[Row]) -> Iterator[tuple[int, Parcel]]:
+        cells = _CELLS_A_PARCEL * min(self.grid.contexts.stripes, 8)
+        batches = (rows for file in files for rows in decode(file.content, cells))
+        return deal(batches, self.grid, triangular, self.threads)
+
+    def lay_out(self, partition: int, parcels: Iterable[Parcel]) -> Iterator[Summary]:
+        folder, cells = self.folder(partition), self.pairs // self.grid.partitions
+        with tempfile.TemporaryDirectory(prefix=self.name, dir=folder.parent) as parent:
+            (draft := Path(parent, "tiles")).mkdir()
+            weighting = self.x_max, self.alpha
+            summary = assemble(parcels, self.grid, *weighting, draft, self.threads, cells)
+            with suppress(OSError):  # Another attempt got there first, with the same bytes.
+                draft.rename(folder)
+        _exempt_libraries_from_collection()
+        yield summary
+
+    def ensure(self, partition: int, parcels: Iterable[Parcel]) -> Iterable[Any]:
+        return parcels if self.folder(partition).exists() else self.lay_out(partition, parcels)
+
+    def train(
+        self, recipe: Recipe, round_: Round, model: Pieces, partition: int, upstream: Iterable[Any]
+    ) -> Iterator[Reply]:
+        for _ in upstream:  # Spark discards a worker that leaves its input unread.
+            pass
+        if not (folder := self.folder(partition)).exists():
+            raise TilesNotHere
+        stripes = [
+            [piece.value for key, piece in model.items() if key[:2] == own]
+            for own in enumerate(self.grid.stripes_of(partition))
+        ]
+        tiles = TileFiles(folder, self.grid)
+        yield from train_partition(recipe, round_, partition, tiles, stripes, self.threads)
+        _exempt_libraries_from_collection()
+
+    def clear(self, _: object) -> None:
+        for root in os.environ["SPARK_LOCAL_DIRS"].split(","):
+            for folder in Path(root).glob(f"{self.name}*"):  # Those of killed workers too.
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _exempt_libraries_from_collection() -> None:
+    """Spark collects garbage after every task, and walking numba's objects is slow."""
+    gc.collect()
+    gc.freeze()
