@@ -11,19 +11,7 @@ import glove_spark
 from benchmarks import tools
 from benchmarks.kernel import epoch_seconds, stored_rows
 from benchmarks.measure import EXISTING, print_head, print_row
-
-
-class Stopwatch(glove_spark.Progress):
-    """Keeps the seconds of each stage."""
-
-    def __init__(self) -> None:
-        self.seconds: dict[str, float] = {}
-
-    def begin(self, stage: str, unit: str) -> None:
-        self._stage, self._began = stage, time.perf_counter()
-
-    def end(self, succeeded: bool) -> None:
-        self.seconds[self._stage] = time.perf_counter() - self._began
+from benchmarks.watch import Stopwatch
 
 
 @click.command()

@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.settings import Cluster, CountSettings, TrainSettings
 
 if TYPE_CHECKING:
     from glove_spark.counting.job import count
     from glove_spark.pipeline import run
+    from glove_spark.planning.plan import Size, plan
     from glove_spark.spark.session import start_spark
     from glove_spark.storage.counts import Counts
     from glove_spark.storage.info import info
@@ -21,16 +22,19 @@ if TYPE_CHECKING:
 __version__ = "0.2.0"
 
 __all__ = [
+    "Cluster",
     "CountSettings",
     "Counts",
     "GloveError",
     "Model",
     "Progress",
+    "Size",
     "TrainSettings",
     "Vectors",
     "count",
     "evaluate",
     "info",
+    "plan",
     "run",
     "start_spark",
     "train",
@@ -40,10 +44,12 @@ __all__ = [
 _HOMES = {
     "Counts": "storage.counts",
     "Model": "storage.model",
+    "Size": "planning.plan",
     "Vectors": "vectors.vectors",
     "count": "counting.job",
     "evaluate": "vectors.evaluation",
     "info": "storage.info",
+    "plan": "planning.plan",
     "run": "pipeline",
     "start_spark": "spark.session",
     "train": "training.job",

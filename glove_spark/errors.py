@@ -16,3 +16,8 @@ def reporting_damage(what: object) -> Iterator[None]:
     except (OSError, ValueError) as error:
         cause = str(error).partition("\n")[0]
         raise GloveError(f"Cannot read {what} ({cause}). Restore it, or make it again.") from error
+
+
+def gigabytes(size: float) -> str:
+    """Word a number of bytes for a message."""
+    return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.0f} MB"

@@ -9,6 +9,7 @@ from glove_spark.errors import GloveError
 from glove_spark.planning.growth import expected_pairs
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.lock import locked
@@ -19,6 +20,7 @@ from glove_spark.training.job import choose_fitting_grid, draft_model, finish_mo
 from glove_spark.vectors.text import require_writable_words, write_text
 
 
+@explained_failures()
 def run(
     spark: SparkSession,
     corpus: Corpus,

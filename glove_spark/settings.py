@@ -31,13 +31,13 @@ def choices(setting: Field[Any]) -> tuple[str, ...]:
     return get_args(setting.type) if get_origin(setting.type) is Literal else ()
 
 
-def number_type(setting: Field[Any]) -> type[int] | type[float]:
+def value_type(setting: Field[Any]) -> type[int] | type[float]:
     return int if int in (setting.type, *get_args(setting.type)) else float
 
 
 @dataclass(frozen=True, kw_only=True)
-class _Settings:
-    seed: int = _setting(0, "Seed of all randomness.", most=2**63 - 1)
+class Settings:
+    """Checks its fields when it is made."""
 
     def __post_init__(self) -> None:
         for setting in fields(self):
@@ -47,7 +47,12 @@ class _Settings:
             if expected := _unmet(setting, value):
                 raise GloveError(f"{flag(setting)} must be {expected}, not {value!r}.")
             if not choices(setting):  # NumPy's numbers are welcome, but cannot be stored as JSON.
-                object.__setattr__(self, setting.name, number_type(setting)(value))
+                object.__setattr__(self, setting.name, value_type(setting)(value))
+
+
+@dataclass(frozen=True, kw_only=True)
+class _Seeded(Settings):
+    seed: int = _setting(0, "Seed of all randomness.", most=2**63 - 1)
 
 
 def _unmet(setting: Field[Any], value: Any) -> str | None:
@@ -55,7 +60,7 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
     if words := choices(setting):
         return None if value in words else f"one of {', '.join(words)}"
     least, most, positive = (setting.metadata[key] for key in ("least", "most", "positive"))
-    whole = number_type(setting) is int
+    whole = value_type(setting) is int
     numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
     if numeric and least <= value <= most and value != math.inf and (value > 0 or not positive):
         return None
@@ -65,7 +70,7 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountSettings(_Settings):
+class CountSettings(_Seeded):
     """How text becomes co-occurrence counts."""
 
     tokenizer: Tokenizer = _setting(
@@ -90,7 +95,7 @@ class CountSettings(_Settings):
 
 
 @dataclass(frozen=True, kw_only=True)
-class TrainSettings(_Settings):
+class TrainSettings(_Seeded):
     """How counts become a model. Settings left at None are chosen to suit the data."""
 
     dim: int = _setting(100, "Numbers in each vector.", least=1, most=4096)
@@ -137,3 +142,22 @@ class TrainSettings(_Settings):
         least=1,
         most=16,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class Cluster(Settings):
+    """The machines that `plan` sizes a job for."""
+
+    executors: int | None = _setting(
+        None, "How many executors. [default: none, for local mode]", least=1, most=16_384
+    )
+    executor_cores: int | None = _setting(
+        None, "Cores of each. [default: 4, or this machine's in local mode]", least=1, most=4096
+    )
+    executor_memory: float | None = _setting(
+        None, "GiB of each, for its JVM and Python together. [default: enough]", positive=True
+    )
+    driver_memory: float | None = _setting(
+        None, "GiB of the driver. [default: enough, or this machine's in local mode]", positive=True
+    )
+    network: float = _setting(10.0, "Gbit/s of each machine.", positive=True)

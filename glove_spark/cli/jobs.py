@@ -7,24 +7,21 @@ import signal
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
-from dataclasses import fields
 from functools import partial
 from importlib import import_module
 from threading import Event
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import click
 
 import glove_spark
 from glove_spark.cli.display import choose_display
+from glove_spark.cli.options import Command, setting_options, settings_from, with_options
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings, TrainSettings, choices, flag, number_type
+from glove_spark.settings import CountSettings, Settings, TrainSettings
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
-
-Settings = TypeVar("Settings", CountSettings, TrainSettings)
-Command = TypeVar("Command", bound=click.Command)
 
 
 def _parse_conf(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
@@ -34,22 +31,11 @@ def _parse_conf(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -
     return dict(item.split("=", 1) for item in items)
 
 
-def _job_options(*kinds: type[CountSettings | TrainSettings]) -> Callable[[Command], Command]:
+def _job_options(*kinds: type[Settings]) -> Callable[[Command], Command]:
     """Give a command a flag for each of these settings, and the flags that every job takes."""
-    settings = {setting.name: setting for kind in kinds for setting in fields(kind)}
-    settings["seed"] = settings.pop("seed")  # Listed last.
     options = [
         click.Option(["--out"], required=True, metavar="FOLDER", help="Where the result goes."),
-        *(
-            click.Option(
-                [flag(setting)],
-                type=click.Choice(choices(setting)) if choices(setting) else number_type(setting),
-                default=setting.default,
-                show_default=True,
-                help=setting.metadata["help"],
-            )
-            for setting in settings.values()
-        ),
+        *setting_options(*kinds),
         click.Option(
             ["--master"], metavar="URL", help="Spark's master. [default: every local core]"
         ),
@@ -63,16 +49,7 @@ def _job_options(*kinds: type[CountSettings | TrainSettings]) -> Callable[[Comma
         click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
         click.Option(["--quiet"], is_flag=True, help="Show no progress."),
     ]
-
-    def add(command: Command) -> Command:
-        command.params.extend(options)
-        return command
-
-    return add
-
-
-def _settings(kind: type[Settings], flags: dict[str, Any]) -> Settings:
-    return kind(**{setting.name: flags[setting.name] for setting in fields(kind)})
+    return with_options(options)
 
 
 def _interrupt(spark: SparkSession, interrupted: Event, *_: object) -> None:
@@ -120,7 +97,7 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
     CORPUS is text files, folders or patterns, with a document on each line. The folder --out gets
     counts, model and vectors.txt.
     """
-    settings = _settings(CountSettings, flags), _settings(TrainSettings, flags)
+    settings = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
     with _session(flags) as (spark, progress):
         model = glove_spark.run(
             spark, corpus, out, *settings, overwrite=overwrite, progress=progress
@@ -137,7 +114,7 @@ def count(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> N
 
     CORPUS is text files, folders or patterns, with a document on each line.
     """
-    settings = _settings(CountSettings, flags)
+    settings = settings_from(CountSettings, flags)
     with _session(flags) as (spark, progress):
         counts = glove_spark.count(
             spark, corpus, out, settings, overwrite=overwrite, progress=progress
@@ -153,7 +130,7 @@ def train(counts: str, out: str, overwrite: bool, **flags: Any) -> None:
 
     COUNTS is the --out folder of count or run.
     """
-    settings = _settings(TrainSettings, flags)
+    settings = settings_from(TrainSettings, flags)
     with _session(flags) as (spark, progress):
         model = glove_spark.train(
             spark, counts, out, settings, overwrite=overwrite, progress=progress

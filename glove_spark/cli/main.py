@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from glove_spark import __version__
-from glove_spark.cli import jobs, queries
+from glove_spark.cli import jobs, plan, queries
 from glove_spark.errors import GloveError
 
 
@@ -33,7 +33,15 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[jobs.run, jobs.count, jobs.train, queries.info, queries.evaluate, queries.neighbors],
+    commands=[
+        jobs.run,
+        jobs.count,
+        jobs.train,
+        plan.plan,
+        queries.info,
+        queries.evaluate,
+        queries.neighbors,
+    ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 @click.version_option(__version__, prog_name="glove-spark")

@@ -7,13 +7,12 @@ from typing import Any
 import click
 
 import glove_spark
-
-_json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+from glove_spark.cli.options import json_option
 
 
 @click.command()
 @click.argument("path")
-@_json_option
+@json_option
 def info(path: str, as_json: bool) -> None:
     """Show the sizes and settings of counts, a model or a run."""
     facts = glove_spark.info(path)
@@ -24,7 +23,7 @@ def info(path: str, as_json: bool) -> None:
 @click.argument("vectors")
 @click.option("--analogies", metavar="FILE", multiple=True, help="Four words a line.")
 @click.option("--similarity", metavar="FILE", multiple=True, help="Two words and a rating a line.")
-@_json_option
+@json_option
 def evaluate(
     vectors: str, analogies: tuple[str, ...], similarity: tuple[str, ...], as_json: bool
 ) -> None:

@@ -22,7 +22,7 @@ from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.routing import routing_keys
-from glove_spark.spark.stage import spark_stage
+from glove_spark.spark.stage import explained_failures, spark_stage
 from glove_spark.storage.counts import PAIRS_SCHEMA, Counts, Rows, write_pairs, written_blocks
 from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.location import Location, PathLike, locate
@@ -39,6 +39,7 @@ Tally = dict[int, tuple[int, float]]
 """For each block, its cells and the sum of their counts."""
 
 
+@explained_failures()
 def count(
     spark: SparkSession,
     corpus: Corpus,
@@ -85,10 +86,7 @@ def draft_counts(
     approve(census)
     census.vocabulary.write(draft.data)
     with spark_stage(spark, progress, "Counting pairs"):
-        try:
-            tally = _count_pairs(documents.frame, census, settings, draft.data)
-        finally:
-            draft.require_claim()  # If it is gone, so are files, and that is the cause to report.
+        tally = _count_pairs(documents.frame, census, settings, draft.data)
     if not (pairs := sum(cells for cells, _ in tally.values())):
         raise GloveError(
             "No two words of the vocabulary share a line, so there is nothing to count. Put "

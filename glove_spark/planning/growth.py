@@ -3,8 +3,12 @@
 from glove_spark.settings import CountSettings
 
 
+def visits(tokens: int, settings: CountSettings) -> int:
+    """Count the meetings of a token and a context."""
+    return tokens * settings.window * (2 if settings.context == "symmetric" else 1)
+
+
 def expected_pairs(tokens: int, words: int, settings: CountSettings) -> int:
-    """Guess the non-zero cells, from a power law fitted to samples of English Wikipedia."""
-    visits = tokens * settings.window * (2 if settings.context == "symmetric" else 1)
-    unbounded = min(visits, 11.5 * visits**0.78)
-    return max(1, round(1 / (1 / unbounded + 1 / words**2)))
+    """Guess the non-zero cells: a power law that fits Wikipedia, bent to stay below words^2."""
+    meetings = max(1, visits(tokens, settings))
+    return max(1, round(1 / (1 / min(meetings, 11.5 * meetings**0.78) + 1 / words**2)))

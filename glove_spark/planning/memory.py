@@ -3,12 +3,22 @@
 import math
 from typing import NamedTuple
 
-from glove_spark.errors import GloveError
+from glove_spark.errors import GloveError, gigabytes
 from glove_spark.training.grid import Grid, make_grid
-from glove_spark.training.sizes import REPLIES_AT_ONCE, REPLY_BYTES, padded_width, row_bytes
+from glove_spark.training.sizes import (
+    REPLIES_AT_ONCE,
+    REPLY_BYTES,
+    model_bytes,
+    padded_width,
+    replica_bytes,
+    row_bytes,
+)
 
 PYTHON_BYTES = 300 << 20
 """An interpreter with NumPy, Arrow and numba loaded."""
+
+COUNTING_BYTES = 1 << 30
+"""A counting task at its largest, whatever the corpus."""
 
 _UNUSED_ADDRESSES = 500 << 20
 """Reserved by libraries and threads. It counts against a limit on address space."""
@@ -30,8 +40,8 @@ class Room(NamedTuple):
 
 def driver_bytes(grid: Grid, dim: int) -> int:
     """Size the driver's Python: the model, its momentum, and one wave of replies in flight."""
-    model = 2 * grid.words.ids * row_bytes(dim)
-    in_flight = 2 * min(REPLIES_AT_ONCE * REPLY_BYTES, model * grid.words.stripes)
+    model = model_bytes(grid.words.ids, dim)
+    in_flight = 2 * min(REPLIES_AT_ONCE * REPLY_BYTES, replica_bytes(grid, dim))
     return PYTHON_BYTES + model * (2 if grid.has_momentum else 1) + in_flight
 
 
@@ -79,7 +89,3 @@ def require_room(grid: Grid, dim: int, room: Room) -> None:
             f"Training {grid.words.ids:,} words at {dim} dimensions needs {lack}. Use {remedy}a "
             "smaller --dim or --max-vocab, or more memory. `glove-spark plan` shows the sizes."
         )
-
-
-def gigabytes(size: float) -> str:
-    return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.0f} MB"

@@ -28,6 +28,13 @@ _TUNING = {
     "spark.sql.execution.pyspark.udf.simplifiedTraceback.enabled": "false",
     # Small batches let the JVM and Python work at the same time.
     "spark.sql.execution.arrow.maxBytesPerBatch": "4m",
+    # Share files among tasks by their bytes, and not by their number. List them in a few tasks.
+    "spark.sql.files.openCostInBytes": "256k",
+    "spark.sql.sources.parallelPartitionDiscovery.parallelism": "32",
+    # Broadcast pieces fill what Spark may cache, and G1 cannot move them to make room for a reply.
+    # At the stock 0.6, and with blocks that just spill into a fifth megabyte, a 2 GB heap runs out.
+    "spark.memory.fraction": "0.3",
+    "spark.broadcast.blockSize": "4095k",
 }
 
 _JAVA_OPTIONS = (
@@ -48,8 +55,7 @@ _LOCAL = {
     "spark.driver.defaultJavaOptions": " ".join(_JAVA_OPTIONS),
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.adaptive.enabled": "false",
-    # Local files are cheap to list and to open: many small ones need no more tasks than one large.
-    "spark.sql.files.openCostInBytes": "256k",
+    # Local files are cheap to list.
     "spark.sql.sources.parallelPartitionDiscovery.threshold": str(2**31 - 1),
     "spark.sql.shuffle.partitions": str(os.cpu_count()),
     "spark.ui.enabled": "false",

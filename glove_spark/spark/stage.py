@@ -1,5 +1,6 @@
 """Running Spark jobs as one named stage: its progress, and its failures in plain words."""
 
+import errno
 import re
 import threading
 from collections.abc import Iterator
@@ -20,6 +21,10 @@ _POLL_SECONDS = 0.5
 # An executor's error reaches the driver only as text, inside a Java trace.
 _RAISED_IN_TASK = re.compile(r"glove_spark\.errors\.GloveError: (.+)")
 _UNREADABLE = re.compile(r"while reading file (\S+)\.\s.*Caused by: [\w.]+: ([^\n]+)", re.DOTALL)
+_DISK_FULL = (
+    "A disk is full. Free some space for --out and for Spark's scratch files, or move those with "
+    "--conf spark.local.dir=FOLDER."
+)
 _REMEDIES = {
     "ModuleNotFoundError": "Spark's workers run a Python that lacks glove-spark or a library that "
     "it needs. Point PYSPARK_PYTHON at one that has them, on every executor.",
@@ -27,8 +32,7 @@ _REMEDIES = {
     "Point PYSPARK_PYTHON at the same version.",
     "worker exited unexpectedly": "A Python worker was killed, most likely for lack of memory. Use "
     "a smaller --dim or --max-vocab or, on a cluster, more --partitions.",
-    "No space left on device": "A disk is full. Free some space, or move Spark's scratch files "
-    "with --conf spark.local.dir=FOLDER.",
+    "No space left on device": _DISK_FULL,
     "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "
     "or spark.executor.memory on a cluster, with --conf.",
     "MemoryError": "A Python worker ran out of memory. Use more --partitions, or a smaller "
@@ -45,9 +49,13 @@ def root_cause(text: str) -> str:
 
 @contextmanager
 def explained_failures() -> Iterator[None]:
-    """Turn the Spark failures that a user can fix into `GloveError`."""
+    """Turn the failures that a user can fix into `GloveError`."""
     try:
         yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            raise GloveError(_DISK_FULL) from error
+        raise
     except SPARK_FAILURES as error:
         text = str(error)
         if raised := _RAISED_IN_TASK.search(text):
@@ -82,7 +90,7 @@ def spark_stage(spark: SparkSession, progress: Progress, name: str) -> Iterator[
             report()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    with progress.stage(name), explained_failures():
+    with progress.stage(name):
         watcher.start()
         try:
             yield

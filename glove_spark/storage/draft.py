@@ -79,7 +79,7 @@ class Draft:
 
     def require_claim(self) -> None:
         """Stop a job that another has overtaken."""
-        if not (self.data / _CLAIM).exists():
+        if not _is_claimed(self.data):
             raise GloveError(f"Another job wrote {self.root} meanwhile. Give each its own --out.")
 
     def publish(self) -> Stored:
@@ -92,7 +92,6 @@ class Draft:
             for other in _data_folders(self.root):
                 if other != self.data and (other / _CLAIM).exists():
                     (other / _CONDEMNED).touch()
-                    (other / _CLAIM).remove()
         return self.result
 
     def sweep(self) -> None:
@@ -100,6 +99,7 @@ class Draft:
         for other in _data_folders(self.root):
             if (other / _CONDEMNED).exists():
                 _discard(other)
+            other.remove()  # If it is empty, its job was killed before it could claim it.
 
     def finish(self) -> None:
         """End the job, so that the same one is no longer a continuation of it."""
@@ -115,7 +115,7 @@ class Draft:
 
     def abandon(self) -> None:
         """Remove the files of a job that failed, unless another try can use them."""
-        reusable = self.result and self.origin and (self.data / _CLAIM).exists()
+        reusable = self.result and self.origin and _is_claimed(self.data)
         if not reusable and not self.is_current:
             _discard(self.data)
 
@@ -149,8 +149,12 @@ def drafting(
         draft = Draft(root, kind, overwrite, origin)
         try:
             yield draft
-        except BaseException:
-            draft.abandon()
+        except BaseException as error:
+            try:
+                if isinstance(error, Exception):
+                    draft.require_claim()  # If the files were taken away, that is the cause.
+            finally:
+                draft.abandon()
             raise
 
 
@@ -170,9 +174,14 @@ def _data_folders(root: Location) -> list[Location]:
     return [root / name for name in names if _DATA.fullmatch(name)]
 
 
+def _is_claimed(data: Location) -> bool:
+    # In the opposite order to `_discard`, which may be running.
+    return not (data / _CONDEMNED).exists() and (data / _CLAIM).exists()
+
+
 def _find_sealed(root: Location, origin: str) -> Stored | None:
     for data in _data_folders(root):
-        if (data / _SEAL).exists() and (data / _CLAIM).exists():
+        if (data / _SEAL).exists() and _is_claimed(data):
             sealed = Stored(root, read_manifest(data / _SEAL))
             if sealed.manifest["origin"] == origin and not sealed.damage():
                 return sealed

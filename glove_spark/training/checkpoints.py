@@ -5,9 +5,9 @@ another fingerprint, so they can neither continue from it nor replace it.
 """
 
 import re
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
+from time import monotonic
 
 from glove_spark.errors import GloveError
 from glove_spark.storage.arrays import read_array, write_arrays
@@ -39,7 +39,7 @@ class Checkpoints:
 
     def resume(self, recipe: Recipe) -> State | None:
         """Return the state that an earlier try reached. The clock for the next starts here."""
-        self._began = time.monotonic()
+        self._began = monotonic()
         if not (found := self._found):
             return None
         with self._explained():
@@ -48,7 +48,7 @@ class Checkpoints:
 
     def offer(self, recipe: Recipe, state: State) -> None:
         """Save the state, unless checkpoints would then have had more than their share of time."""
-        arrays, began = state.arrays(), time.monotonic()
+        arrays, began = state.arrays(), monotonic()
         guess = 0.05 + sum(array.nbytes for array in arrays.values()) / 200e6
         if self._spent + (self._last_took or guess) > _SHARE_OF_TIME * (began - self._began):
             return
@@ -57,7 +57,7 @@ class Checkpoints:
             checksums = write_arrays(draft.data, arrays)
             facts = {"epochs": len(state.costs(recipe)), "recipe": recipe.describe()}
             draft.commit({**facts, "checksums": checksums})
-        self._last_took = time.monotonic() - began
+        self._last_took = monotonic() - began
         self._spent += self._last_took
 
     @contextmanager

@@ -31,15 +31,9 @@ from glove_spark.training.grid import Grid
 from glove_spark.training.merge import COSTS, Key, Merger, Reply, add_up
 from glove_spark.training.partition import Round
 from glove_spark.training.recipe import Recipe
-from glove_spark.training.sizes import REPLIES_AT_ONCE, REPLY_BYTES, row_bytes
+from glove_spark.training.sizes import REPLIES_AT_ONCE, is_collected, is_sent_whole
 from glove_spark.training.summary import Summary
 from glove_spark.training.workshop import Pieces, Workshop
-
-_LARGEST_COLLECTED = REPLIES_AT_ONCE * REPLY_BYTES
-"""Bytes of all replies together, up to which the driver sums them itself."""
-
-_LARGEST_SENT_WHOLE = REPLIES_AT_ONCE * REPLY_BYTES
-"""Bytes of a model, up to which it is cheaper to send it all than to build a task for each part."""
 
 
 class Executors:
@@ -90,8 +84,7 @@ class Executors:
 
     def _attempt(self, recipe: Recipe, round_: Round, sent: Pieces) -> Iterator[Reply]:
         grid, train = recipe.grid, partial(self._workshop.train, recipe, round_)
-        side_bytes = grid.words.ids * row_bytes(recipe.dim)
-        if 2 * side_bytes <= _LARGEST_SENT_WHOLE:
+        if is_sent_whole(grid.words.ids, recipe.dim):
             tasks = [self._upstream.mapPartitionsWithIndex(partial(train, sent))]
         else:  # An executor downloads every broadcast that its task's function names.
             tasks = [
@@ -100,7 +93,7 @@ class Executors:
                 )
                 for partition in range(grid.partitions)
             ]
-        if side_bytes * sum(axis.stripes for axis in grid) <= _LARGEST_COLLECTED:
+        if is_collected(grid, recipe.dim):
             return add_up(reply for task in tasks for reply in task.collect())
         return self._sum_on_executors(tasks, [COSTS, *sent])
 

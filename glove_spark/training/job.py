@@ -25,6 +25,7 @@ from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import RunRound, State, rounds
 
 
+@explained_failures()
 def train(
     spark: SparkSession,
     counts: Counts | PathLike,
@@ -59,10 +60,8 @@ def choose_fitting_grid(
 ) -> Grid:
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
-    with explained_failures():
-        room = measure_room(spark)
     grid = choose_grid(settings, words, pairs, task_slots(spark))
-    require_room(grid, settings.dim, room)
+    require_room(grid, settings.dim, measure_room(spark))
     return grid
 
 
@@ -88,7 +87,7 @@ def draft_model(
                 "read. Restore it, or count again."
             )
         recipe = choose_recipe(settings, grid, summary)
-        with progress.stage("Training", "epoch"), explained_failures():
+        with progress.stage("Training", "epoch"):
             state = _fit(recipe, partial(executors.run_round, recipe), checkpoints, progress)
     sides = {str(name): state.model.parameters(side) for side, name in enumerate(SIDES)}
     costs = state.costs(recipe)

@@ -2,6 +2,8 @@
 
 import math
 
+from glove_spark.training.grid import Grid
+
 LANES = 16
 """Widths are multiples of this many float32: one cache line, and one AVX-512 register."""
 
@@ -18,6 +20,25 @@ REPLIES_AT_ONCE = 8
 def row_bytes(dim: int) -> int:
     """Size a row of the model: a vector, its bias, and the optimiser's state."""
     return 4 * (dim + 1 + CARRIED)
+
+
+def model_bytes(words: int, dim: int) -> int:
+    return 2 * words * row_bytes(dim)
+
+
+def replica_bytes(grid: Grid, dim: int) -> int:
+    """Size the stripes of all partitions together."""
+    return grid.words.ids * row_bytes(dim) * sum(axis.stripes for axis in grid)
+
+
+def is_collected(grid: Grid, dim: int) -> bool:
+    """Say whether all replies are few enough for the driver to sum them itself."""
+    return replica_bytes(grid, dim) <= REPLIES_AT_ONCE * REPLY_BYTES
+
+
+def is_sent_whole(words: int, dim: int) -> bool:
+    """Say whether sending every task the model is cheaper than building each its own function."""
+    return model_bytes(words, dim) <= REPLIES_AT_ONCE * REPLY_BYTES
 
 
 def padded_width(dim: int) -> int:

@@ -1,4 +1,7 @@
 import json
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 
 import pytest
 
@@ -115,6 +118,26 @@ def test_the_slower_of_two_jobs_is_refused(root):
         with pytest.raises(GloveError, match="Another job"):
             slower.commit({})
     assert content(root) == "faster"
+    assert len(data_folders(root)) == 1
+
+
+@pytest.mark.parametrize("overwrite", [False, True])
+def test_of_jobs_that_commit_at_once_exactly_one_wins(root, overwrite):
+    together = threading.Barrier(4)
+
+    def race(text):
+        with suppress(GloveError), drafting(root, "model", overwrite) as draft:
+            put(draft.data / "words.npy", text)
+            draft.seal({})
+            together.wait()
+            draft.publish()
+            draft.finish()
+            return text
+
+    with ThreadPoolExecutor(4) as pool:
+        winners = list(filter(None, pool.map(race, "abcd")))
+    assert winners == [content(root)]
+    assert sorted(root.names()) == [*data_folders(root), MANIFEST]
     assert len(data_folders(root)) == 1
 
 

@@ -29,10 +29,13 @@ class Problem:
         summary = assemble(parcels, grid, 100, 0.75, folder, 1)
         settings = TrainSettings(dim=dim, l2=l2, **chosen)
         recipe = choose_recipe(settings, grid, summary)
-        self.recipe, self.tiles = recipe, TileFiles(folder, grid)
+        self.recipe, self.folder = recipe, folder
         self.stripes = np.zeros((2, WORDS, dim + 4), np.float32)
         self.stripes[:, :, : dim + 1] = random.normal(size=(2, WORDS, dim + 1)) / dim**0.25
         self.model = self.stripes[:, :, : dim + 1].astype(float)
+
+    def tiles(self):
+        return TileFiles(self.folder, self.recipe.grid)
 
     def fast(self, rates, threads=1):
         """Train from the second epoch on. Return each step's cost, and each side's reply."""
@@ -40,7 +43,7 @@ class Problem:
             self.recipe,
             Round(self.recipe.grid.blocks, np.float32(rates)),
             0,
-            self.tiles,
+            self.tiles(),
             [[stripe] for stripe in self.stripes],
             threads,
         )
@@ -130,7 +133,7 @@ def test_biases_start_from_each_rows_mean_target(tmp_path, threads):
     weights, logs = plain.weights_and_logs(problem.matrix)
     weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, problem.recipe.unseen_log
     above = weights * (logs - np.average(logs, weights=weights))
-    for side, found in enumerate(bias_offsets(problem.recipe, problem.tiles, threads)):
+    for side, found in enumerate(bias_offsets(problem.recipe, problem.tiles(), threads)):
         expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
         np.testing.assert_allclose(found[problem.recipe.grid[side].slots(0)], expected, atol=1e-5)
 
@@ -147,3 +150,11 @@ def test_diagonals_cover_each_tile_once_and_never_clash():
     assert sorted(order.ravel()) == list(range(49))
     for rows, columns in zip(*np.divmod(order, 7), strict=True):
         assert len(set(rows)) == len(set(columns)) == 7
+
+
+def test_streaming_the_tiles_changes_no_bit(tmp_path, monkeypatch):
+    problem = Problem(tmp_path, dim=5, blocks=4, l2=0.1)
+    whole = problem.fast([0.1] * 8, threads=2)
+    monkeypatch.setattr("glove_spark.training.tile_files._MOST_MAPPED", 0)
+    assert problem.tiles().whole is None
+    np.testing.assert_equal(problem.fast([0.1] * 8, threads=2), whole)

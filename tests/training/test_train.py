@@ -24,7 +24,7 @@ from glove_spark import (
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import locate
 from glove_spark.storage.vocabulary import Vocabulary
-from glove_spark.training import executors
+from glove_spark.training import sizes
 
 
 def store_matrix(matrix, out):
@@ -144,6 +144,13 @@ def test_damaged_counts_are_not_trained_on(spark, finished, tmp_path, without):
         train(spark, tmp_path, tmp_path / "model")
 
 
+def test_a_damaged_model_is_not_loaded(finished, tmp_path):
+    (file,) = shutil.copytree(finished / "model", tmp_path / "model").glob("*/contexts.npy")
+    file.write_bytes(file.read_bytes()[:-4] + bytes(4))
+    with pytest.raises(GloveError, match=r"contexts\.npy.*checksum"):
+        Vectors.load(tmp_path)
+
+
 class TestSameBits:
     SETTINGS = TrainSettings(dim=8, epochs=4, partitions=4, seed=7)
 
@@ -152,10 +159,10 @@ class TestSameBits:
     def expected(cls, spark, finished, tmp_path_factory):
         return sides(train(spark, finished, tmp_path_factory.mktemp("model"), cls.SETTINGS))
 
-    def test_when_replicas_are_summed_on_the_executors(
-        self, spark, finished, tmp_path, expected, monkeypatch
-    ):
-        monkeypatch.setattr(executors, "_LARGEST_COLLECTED", 0)
+    def test_when_the_model_is_large(self, spark, finished, tmp_path, expected, monkeypatch):
+        """It then goes out by stripes and in pieces, and is summed on the executors in waves."""
+        monkeypatch.setattr(sizes, "REPLY_BYTES", 600)
+        assert not sizes.is_sent_whole(60, 8)
         np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
 
     def test_when_an_executor_loses_its_tiles(self, spark, finished, tmp_path, expected):

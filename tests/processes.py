@@ -1,0 +1,39 @@
+"""Starting the product as users do, in a process of its own."""
+
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+
+COMMAND = [sys.executable, "-m", "glove_spark"]
+
+
+def execute(*arguments, **environment):
+    return subprocess.run(
+        arguments, env=os.environ | environment, capture_output=True, text=True, timeout=300
+    )
+
+
+def require(available, what):
+    """Skip a test that this machine cannot run, except where every test is meant to."""
+    if not available:
+        (pytest.fail if os.environ.get("GLOVE_SPARK_TEST_ALL") else pytest.skip)(f"Needs {what}")
+
+
+def with_tmpfs(size, *folders):
+    """Return a prefix that runs a command with its own empty file system at each folder."""
+    require(
+        sys.platform == "linux" and execute("sh", "-c", "unshare -rm true").returncode == 0,
+        "Linux, and leave to run `unshare -rm`",
+    )
+    mounts = (f'mount -t tmpfs -o size={size} none "${n + 1}"' for n in range(len(folders)))
+    script = " && ".join([*mounts, f"shift {len(folders)}", 'exec "$@"'])
+    return ["unshare", "-rm", "sh", "-c", script, "sh", *folders]
+
+
+def files_below(folder):
+    """List the files below a folder with their random parts masked, to look for strays."""
+    names = (file.relative_to(folder).as_posix() for file in folder.rglob("*"))
+    return sorted(re.sub(r"[0-9a-f][0-9a-f-]{15,}", "*", name) for name in names)
