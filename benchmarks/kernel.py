@@ -12,18 +12,12 @@ from benchmarks.measure import print_head, print_row
 from glove_spark import Counts, CountSettings, TrainSettings
 from glove_spark.counting.stream import BREAK
 from glove_spark.counting.windows import make_window, merge, sum_windows
-from glove_spark.storage.counts import Rows, decode
+from glove_spark.storage.counts import Rows
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Replica, Round, train_steps
 from glove_spark.training.recipe import choose_grid, choose_recipe
 from glove_spark.training.tile_files import TileFiles
 from glove_spark.training.tiles import assemble, deal
-
-
-def stored_rows(counts: Counts) -> Iterator[Rows]:
-    for file in counts.pair_files():
-        with file.reading() as path:
-            yield from decode(path.read_bytes(), 1 << 19)
 
 
 def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
@@ -68,7 +62,7 @@ def main(counts: str | None, dim: tuple[int, ...], words: int, tokens: int) -> N
     rows, triangular = zipf_rows(words, tokens), True
     if counts:
         stored = Counts.open(counts)
-        rows, words, triangular = stored_rows(stored), stored.words, stored.triangular
+        rows, words, triangular = stored.rows(), stored.words, stored.triangular
     print_head("Words", "Pairs", "Dimensions", "Seconds an epoch", "Million pairs a second")
     for size, pairs, seconds in epoch_seconds(rows, words, triangular, dim, threads=1):
         print_row(

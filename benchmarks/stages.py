@@ -9,7 +9,7 @@ import click
 
 import glove_spark
 from benchmarks import tools
-from benchmarks.kernel import epoch_seconds, stored_rows
+from benchmarks.kernel import epoch_seconds
 from benchmarks.measure import EXISTING, print_head, print_row
 from benchmarks.watch import Stopwatch
 
@@ -33,7 +33,7 @@ def main(corpus: Path, stanford: Path, dim: int, repeats: int) -> None:
             counts = glove_spark.count(spark, corpus, folder / "ours", counting)
             ours = time.perf_counter() - began
             glove_spark.train(spark, counts, folder / "model", training, progress=watch)
-            rows = stored_rows(counts)
+            rows = counts.rows()
             ((_, _, kernel),) = epoch_seconds(rows, counts.words, True, [dim], cores)
             theirs = sum(
                 u.seconds for u in tools.stanford_counts(corpus, folder, stanford).values()

@@ -5,10 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.settings import Cluster, CountSettings, TrainSettings
+from glove_spark.settings import Cluster, CountSettings, ExportSettings, TrainSettings
 
 if TYPE_CHECKING:
     from glove_spark.counting.job import count
+    from glove_spark.exchange.exports import export
+    from glove_spark.exchange.import_counts import import_counts
+    from glove_spark.exchange.import_vectors import import_vectors
     from glove_spark.pipeline import run
     from glove_spark.planning.plan import Size, plan
     from glove_spark.spark.session import start_spark
@@ -25,6 +28,7 @@ __all__ = [
     "Cluster",
     "CountSettings",
     "Counts",
+    "ExportSettings",
     "GloveError",
     "Model",
     "Progress",
@@ -33,6 +37,9 @@ __all__ = [
     "Vectors",
     "count",
     "evaluate",
+    "export",
+    "import_counts",
+    "import_vectors",
     "info",
     "plan",
     "run",
@@ -48,6 +55,9 @@ _HOMES = {
     "Vectors": "vectors.vectors",
     "count": "counting.job",
     "evaluate": "vectors.evaluation",
+    "export": "exchange.exports",
+    "import_counts": "exchange.import_counts",
+    "import_vectors": "exchange.import_vectors",
     "info": "storage.info",
     "plan": "planning.plan",
     "run": "pipeline",

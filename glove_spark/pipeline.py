@@ -2,10 +2,11 @@
 
 from pyspark.sql import SparkSession
 
-from glove_spark.corpus.files import Corpus, read_corpus
-from glove_spark.counting.job import counts_origin, draft_counts
+from glove_spark.corpus.sources import Corpus
+from glove_spark.counting.job import CountingJob
 from glove_spark.counting.vocabulary import Census
 from glove_spark.errors import GloveError
+from glove_spark.exchange.exports import write_glove
 from glove_spark.planning.growth import expected_pairs
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
@@ -17,7 +18,7 @@ from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
 from glove_spark.storage.run import TEXT, check_run_folder, writing_text
 from glove_spark.training.job import choose_fitting_grid, draft_model, finish_model, model_origin
-from glove_spark.vectors.text import require_writable_words, write_text
+from glove_spark.vectors.text import require_writable_words
 
 
 @explained_failures()
@@ -39,7 +40,7 @@ def run(
     counting, training = counting or CountSettings(), training or TrainSettings()
     root = locate(out, spark)
     check_run_folder(root)
-    documents = read_corpus(spark, corpus, progress)
+    job = CountingJob.of(spark, corpus, counting, progress)
 
     def refuse_early(census: Census) -> None:
         words = len(census.vocabulary)
@@ -48,7 +49,7 @@ def run(
 
     with (
         root.removed_on_failure(),
-        drafting(root / "counts", "counts", overwrite, counts_origin(documents, counting)) as first,
+        drafting(root / "counts", "counts", overwrite, job.origin) as first,
         drafting(
             root / "model", "model", overwrite, model_origin(first.data.name, training)
         ) as second,
@@ -57,14 +58,14 @@ def run(
             raise GloveError(
                 f"{root / TEXT} already exists. Choose another --out, or add --overwrite."
             )
-        counts = draft_counts(documents, first, counting, progress, refuse_early)
+        counts = job.fill(first, refuse_early)
         with locked(root):
             if not stored_kind(first.root):  # They replace nothing, and `train` can use them.
                 first.publish()
                 first.sweep()
         model = draft_model(spark, counts, second, training, progress)
         with progress.stage("Writing vectors"), locked(root), writing_text(root) as file:
-            write_text(file, counts.vocabulary().words, model.vectors())
+            write_glove(model, file)
             second.require_claim()
             first.publish()
             second.publish()

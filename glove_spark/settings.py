@@ -1,6 +1,8 @@
 """Every setting, declared once. Flags, checks and stored metadata all come from here."""
 
+import codecs
 import math
+import os
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, get_args, get_origin
@@ -8,9 +10,13 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from glove_spark.errors import GloveError
 
 Tokenizer = Literal["words", "whitespace"]
+InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet"]
+Document = Literal["line", "file"]
 Context = Literal["symmetric", "left", "right"]
 Weighting = Literal["harmonic", "flat"]
 Optimizer = Literal["adam", "adagrad", "sgd"]
+VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
+CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 
 T = TypeVar("T")
 
@@ -26,13 +32,17 @@ def flag(setting: Field[Any]) -> str:
     return "--" + setting.name.replace("_", "-")
 
 
+def _types(setting: Field[Any]) -> tuple[Any, ...]:
+    return (setting.type, *get_args(setting.type))
+
+
 def choices(setting: Field[Any]) -> tuple[str, ...]:
-    """List the words that a setting takes, or none if it takes a number."""
-    return get_args(setting.type) if get_origin(setting.type) is Literal else ()
+    """List the words that a setting takes, if it takes only some."""
+    return next((get_args(kind) for kind in _types(setting) if get_origin(kind) is Literal), ())
 
 
-def value_type(setting: Field[Any]) -> type[int] | type[float]:
-    return int if int in (setting.type, *get_args(setting.type)) else float
+def value_type(setting: Field[Any]) -> type[Any]:
+    return next((kind for kind in (bool, int, float) if kind in _types(setting)), str)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,8 +56,8 @@ class Settings:
                 continue
             if expected := _unmet(setting, value):
                 raise GloveError(f"{flag(setting)} must be {expected}, not {value!r}.")
-            if not choices(setting):  # NumPy's numbers are welcome, but cannot be stored as JSON.
-                object.__setattr__(self, setting.name, value_type(setting)(value))
+            # NumPy's numbers and pathlib's paths are welcome, but cannot be stored as JSON.
+            object.__setattr__(self, setting.name, value_type(setting)(value))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,6 +69,10 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
     """Describe what the setting takes, unless the value is that."""
     if words := choices(setting):
         return None if value in words else f"one of {', '.join(words)}"
+    if value_type(setting) is bool:
+        return None if isinstance(value, bool) else "True or False"
+    if value_type(setting) is str:
+        return None if isinstance(value, str | os.PathLike) and value else "a name"
     least, most, positive = (setting.metadata[key] for key in ("least", "most", "positive"))
     whole = value_type(setting) is int
     numeric = isinstance(value, Integral if whole else Real) and not isinstance(value, bool)
@@ -73,6 +87,19 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
 class CountSettings(_Seeded):
     """How text becomes co-occurrence counts."""
 
+    input_format: InputFormat | None = _setting(
+        None, "How to read files. [default: by their names]"
+    )
+    text_column: str | None = _setting(
+        None, "The column of a table that holds the text. [default: 'text', or the only such one]"
+    )
+    encoding: str = _setting("utf-8", "The encoding of the files, such as cp1252 or utf-16.")
+    document: Document = _setting(
+        "line", "What a document is in plain text. 'file' suits hard-wrapped prose."
+    )
+    skip_bad_records: bool = _setting(
+        False, "Leave out and count what cannot be decoded or parsed, instead of stopping."
+    )
     tokenizer: Tokenizer = _setting(
         "words",
         "'words' lower-cases raw text and removes punctuation; 'whitespace' only splits it.",
@@ -81,6 +108,10 @@ class CountSettings(_Seeded):
     max_vocab: int | None = _setting(
         None, "Keep only this many of the most frequent words.", least=1, most=2**31 - 16
     )
+    vocab: str | None = _setting(
+        None, "A file with a word on each line: count these, whatever --min-count and --max-vocab."
+    )
+    stop_words: str | None = _setting(None, "A file with a word on each line: leave these out.")
     window: int = _setting(15, "How many words away a context may be.", least=1, most=10_000)
     context: Context = _setting("symmetric", "On which side of a word its contexts lie.")
     weighting: Weighting = _setting(
@@ -92,6 +123,17 @@ class CountSettings(_Seeded):
         "1e-4. At 0, counts are exact.",
         most=1,
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "text".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise GloveError(
+                f"--encoding must be one that Python knows, such as cp1252, not {self.encoding!r}."
+            ) from None
+        # Byte-order marks are dropped in any case.
+        object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -142,6 +184,25 @@ class TrainSettings(_Seeded):
         least=1,
         most=16,
     )
+
+
+@dataclass(frozen=True, kw_only=True)
+class ExportSettings(Settings):
+    """How a model is written for other tools."""
+
+    format: VectorFormat = _setting("glove", "The format to write.")
+    vectors: Literal["sum", "word", "context", "both"] = _setting(
+        "sum", "Word plus context vectors, either alone, or both side by side."
+    )
+    unk: bool = _setting(False, "Add a last row <unk>: the mean of the 100 rarest words.")
+    skip_unwritable: bool = _setting(
+        False, "Leave out words that the format cannot hold, instead of stopping."
+    )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.format == "stanford" and self.vectors not in ("sum", "both"):
+            raise GloveError("--format stanford always has both vectors. Leave --vectors out.")
 
 
 @dataclass(frozen=True, kw_only=True)

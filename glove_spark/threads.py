@@ -1,4 +1,4 @@
-"""Using several cores inside one task. The kernels, NumPy and Arrow all release the GIL."""
+"""Working through a stream inside one task: in groups, and on several cores."""
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -12,7 +12,10 @@ Result = TypeVar("Result")
 def map_ahead(
     function: Callable[[Item], Result], items: Iterable[Item], threads: int
 ) -> Iterator[Result]:
-    """Map in order on a pool. Unlike ``Executor.map``, hold only a few items at a time."""
+    """Map in order on a pool. Unlike ``Executor.map``, hold only a few items at a time.
+
+    The kernels, NumPy and Arrow all release the GIL.
+    """
     with ThreadPoolExecutor(threads) as pool:
         running: deque[Future[Result]] = deque()
         for item in items:
@@ -21,3 +24,17 @@ def map_ahead(
                 yield running.popleft().result()
         for future in running:
             yield future.result()
+
+
+def in_groups(
+    items: Iterable[Item], size: Callable[[Item], int], least: int
+) -> Iterator[list[Item]]:
+    """Gather items until their sizes reach `least`."""
+    group, total = [], 0
+    for item in items:
+        group.append(item)
+        if (total := total + size(item)) >= least:
+            yield group
+            group, total = [], 0
+    if group:
+        yield group

@@ -1,3 +1,5 @@
+import zlib
+
 import hypothesis
 import plain
 import pytest
@@ -13,6 +15,25 @@ def spark():
     session = glove_spark.start_spark("local[2]", {"spark.sql.shuffle.partitions": "2"})
     yield session
     session.stop()
+
+
+@pytest.fixture
+def remote(spark, tmp_path):
+    """The URI at which a real Hadoop file system, and not the local one, shows `tmp_path`."""
+    host = f"host{zlib.crc32(bytes(tmp_path))}"
+    spark.conf.set(f"fs.viewfs.mounttable.{host}.link./mount", tmp_path.as_uri())
+    return f"viewfs://{host}/mount"
+
+
+@pytest.fixture
+def notes():
+    class Notes(glove_spark.Progress):
+        text = ""
+
+        def note(self, message):
+            self.text += message + "\n"
+
+    return Notes()
 
 
 @pytest.fixture(scope="session")

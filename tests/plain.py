@@ -6,7 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from glove_spark.storage.counts import Rows, decode
+from glove_spark.storage.counts import Rows
 
 
 def split_whitespace(text):
@@ -65,9 +65,8 @@ def cells_of(batches, mirror):
 def stored_cells(counts):
     """Read stored counts as {(word, context): count}."""
     words = counts.vocabulary().words.to_pylist()
-    files = sorted((counts.data / "pairs").path.glob("*.parquet"))
-    batches = (rows for file in files for rows in decode(file.read_bytes(), 1000))
-    return {(words[i], words[j]): x for (i, j), x in cells_of(batches, counts.triangular).items()}
+    cells = cells_of(counts.rows(), counts.triangular)
+    return {(words[i], words[j]): x for (i, j), x in cells.items()}
 
 
 def rows_of(matrix):

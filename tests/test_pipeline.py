@@ -50,9 +50,8 @@ def test_someone_elses_vectors_txt_is_never_replaced(spark, topics, finished, tm
     assert (tmp_path / "vectors.txt").read_text() == "mine"
 
 
-def test_a_run_on_another_hadoop_file_system(spark, topics, finished, tmp_path):
+def test_a_run_on_another_hadoop_file_system(spark, topics, finished, tmp_path, remote):
     shutil.copy(topics, tmp_path / "corpus.txt")
-    spark.conf.set("fs.viewfs.mounttable.elsewhere.link./data", tmp_path.as_uri())
-    run(spark, "viewfs://elsewhere/data/*.txt", "viewfs://elsewhere/data/out", training=SMALL)
-    assert info("viewfs://elsewhere/data/out", spark)["words"] == 60
+    run(spark, f"{remote}/*.txt", f"{remote}/out", training=SMALL)
+    assert info(f"{remote}/out", spark)["words"] == 60
     assert (tmp_path / "out/vectors.txt").read_bytes() == (finished / "vectors.txt").read_bytes()

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from glove_spark import __version__
-from glove_spark.cli import jobs, plan, queries
+from glove_spark.cli import exchange, jobs, plan, queries
 from glove_spark.errors import GloveError
 
 
@@ -38,6 +38,8 @@ class _Commands(click.Group):
         jobs.count,
         jobs.train,
         plan.plan,
+        exchange.export,
+        exchange.import_,
         queries.info,
         queries.evaluate,
         queries.neighbors,

@@ -30,6 +30,7 @@ def setting_options(*kinds: type[Settings], only: Collection[str] = ()) -> list[
             [flag(setting)],
             type=click.Choice(choices(setting)) if choices(setting) else value_type(setting),
             default=setting.default,
+            is_flag=value_type(setting) is bool or None,
             show_default=True,
             help=setting.metadata["help"],
         )

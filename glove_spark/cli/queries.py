@@ -29,7 +29,7 @@ def evaluate(
 ) -> None:
     """Score vectors on analogies and word similarity.
 
-    VECTORS is a model, a run, or a GloVe or word2vec text file. Both flags may be repeated.
+    VECTORS is a model, a run, or a GloVe, word2vec or Parquet file. Both flags may be repeated.
     """
     if not analogies and not similarity:
         raise click.UsageError("Give a test set with --analogies or --similarity.")
@@ -54,7 +54,7 @@ def evaluate(
 def neighbors(vectors: str, words: tuple[str, ...], top: int) -> None:
     """Print the words nearest to each of WORDS, with their cosines.
 
-    VECTORS is a model, a run, or a GloVe or word2vec text file.
+    VECTORS is a model, a run, or a GloVe, word2vec or Parquet file.
     """
     loaded = glove_spark.Vectors.load(vectors)
     for word in words:

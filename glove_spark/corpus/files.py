@@ -1,102 +1,83 @@
-"""Finding a corpus's files, and reading them as documents."""
+"""Finding a corpus's files. Spark's own listing passes over some without a word."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
-from pathlib import Path
 from typing import NamedTuple
 
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as sql
-from pyspark.sql.types import ArrayType, StringType
+from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.storage.location import LocalLocation, Location, PathLike, locate
-from glove_spark.storage.manifest import MANIFEST, fingerprint
+from glove_spark.storage.location import LocalLocation, Location, PathLike, Status, locate
+from glove_spark.storage.manifest import MANIFEST
 from glove_spark.storage.run import TEXT, has_own_text
 
-Corpus = PathLike | Sequence[PathLike] | DataFrame
-"""Text files, folders and patterns, or a DataFrame with one column of text or of tokens."""
-
 # What Spark and Hadoop leave beside data that they write.
-_BOOKKEEPING = re.compile(r"_SUCCESS|_(started|committed)_\d+|\..*\.crc")
-# Counted as lines, these would mix field names and markup in with the words.
-_STRUCTURED = re.compile(r"\.(csv|tsv|jsonl?|ndjson|parquet|zip|tar|tgz)(\.(gz|bz2|zst))?$", re.I)
+_BOOKKEEPING = re.compile(
+    r"(.*/)?(_SUCCESS|_(started|committed)_\d+|_(common_)?metadata|\..*\.crc)"
+)
+# What systems keep for themselves, and the unfinished output of Spark jobs.
+_HIDDEN = re.compile(r"/(\.|(_temporary|__MACOSX)/|(Thumbs\.db|desktop\.ini)$)")
 
 
-class Documents(NamedTuple):
-    """A corpus, ready to be read."""
+class File(NamedTuple):
+    location: Location
+    status: Status
 
-    frame: DataFrame
-    """A row for each document, with its ``text`` and, for messages, its ``source``."""
-    stamp: str | None
-    """Changes if the corpus does. A DataFrame has none."""
+    @property
+    def is_visible(self) -> bool:
+        """Whether Spark's readers would read it."""
+        return not re.search(r"^[_.]|:|\._COPYING_$", self.location.name)
 
 
-def read_corpus(spark: SparkSession, corpus: Corpus, progress: Progress) -> Documents:
-    if isinstance(corpus, DataFrame):
-        return Documents(_from_frame(corpus), None)
-    paths = [corpus] if isinstance(corpus, str | os.PathLike) else corpus
-    # A file that two paths reach counts once.
-    files = {_identity(f): f for path in paths for f in _find(spark, path, progress)}.values()
-    if not files:
+def require_visible(files: Sequence[File]) -> None:
+    for file in files:
+        if not file.is_visible:
+            raise GloveError(
+                f"Spark cannot read {file.location}: its name starts with '_' or '.', or has a "
+                "':'. Rename it, or move it away."
+            )
+
+
+def find_files(spark: SparkSession, paths: Sequence[PathLike], progress: Progress) -> list[File]:
+    """List files in a fixed order. One that two paths reach counts once."""
+    found = {_identity(f.location): f for path in paths for f in _find(spark, path, progress)}
+    if not found:
         raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
-    lines = spark.read.text(sorted(file.pattern for file in files))
-    frame = lines.select(sql.col("value").alias("text"), sql.input_file_name().alias("source"))
-    return Documents(frame, fingerprint({file.uri: file.status() for file in files}))
+    return [found[identity] for identity in sorted(found)]
 
 
-def _identity(file: Location) -> object:
-    return file.path.resolve() if isinstance(file, LocalLocation) else file.uri
+def _identity(file: Location) -> str:
+    return str(file.path.resolve()) if isinstance(file, LocalLocation) else file.uri
 
 
-def _from_frame(frame: DataFrame) -> DataFrame:
-    kinds = [field.dataType for field in frame.schema]
-    items = [kind.elementType if isinstance(kind, ArrayType) else kind for kind in kinds]
-    if len(items) != 1 or not isinstance(items[0], StringType):
-        raise GloveError(
-            "The corpus must have one column, of strings or of arrays of strings, but it is "
-            f"{frame.schema.simpleString()}. Select the column that holds the text."
-        )
-    return frame.toDF("text").withColumn("source", sql.lit("the DataFrame"))
-
-
-def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[Location]:
-    """List files ourselves, because Spark's own listing passes over some without a word."""
+def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[File]:
     given = locate(path, spark)
     matches = [given] if given.exists() else given.matches()
     if not matches:
         raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
     for match in matches:
-        for file in [match] if match.is_file() else _files_below(match, progress):
-            name = file.uri.rpartition("/")[2]
-            if file is not given and _BOOKKEEPING.fullmatch(name):
-                continue
-            if file is not given and name == TEXT and has_own_text(file.parent):
-                progress.note(f"Left out {file}, which this tool wrote")
-                continue
-            if name.startswith(("_", ".")) or ":" in name:
-                raise GloveError(
-                    f"Spark cannot read {file}: its name starts with '_' or '.', or has a ':'. "
-                    "Rename it, or move it out of the corpus."
-                )
-            if _STRUCTURED.search(name):
-                raise GloveError(
-                    f"{file} is a table or an archive, and only plain text is read. Extract the "
-                    "text, or read it with Spark and pass its text column from Python."
-                )
-            yield file
+        status = match.status() if match.is_file() else None
+        for file in [File(match, status)] if status else _files_below(match, progress):
+            name, is_given = file.location.name, file.location is given
+            if not is_given and name == TEXT and has_own_text(file.location.parent):
+                progress.note(f"Left out {file.location}, which this tool wrote")
+            elif is_given or not _BOOKKEEPING.fullmatch(name):
+                yield file
 
 
-def _files_below(folder: Location, progress: Progress) -> Iterator[Location]:
-    names = [name for name in folder.sizes() if not _BOOKKEEPING.fullmatch(Path(name).name)]
-    if results := [name for name in names if Path(name).name == MANIFEST]:
+def _files_below(folder: Location, progress: Progress) -> Iterator[File]:
+    files = {k: status for k, status in folder.files().items() if not _BOOKKEEPING.fullmatch(k)}
+    if results := [name for name in files if name.rpartition("/")[2] == MANIFEST]:
         raise GloveError(
             f"The corpus folder holds this tool's own output ({folder / results[0]}), which would "
             "be counted as text. Move it, or name the files with a pattern such as '*.txt'."
         )
-    hidden = {name for name in names if "/." in f"/{name}"}
-    if hidden:
+    if any("/_delta_log/" in f"/{name}" for name in files):
+        raise GloveError(
+            f"{folder} holds a Delta table, whose files include deleted rows. Read it with Spark, "
+            "and pass the DataFrame from Python."
+        )
+    if hidden := {name for name in files if _HIDDEN.search(f"/{name}")}:
         progress.note(f"Left out {len(hidden)} hidden file(s), such as {folder / min(hidden)}")
-    return (folder / name for name in names if name not in hidden)
+    return (File(folder / name, status) for name, status in files.items() if name not in hidden)

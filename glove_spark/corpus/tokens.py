@@ -3,10 +3,10 @@
 Both tokenisers are one compiled scan over UTF-8, steered by a table of what each character does.
 """
 
+import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 from functools import cache
-from urllib.parse import unquote
 
 import numpy as np
 import pyarrow as pa
@@ -14,49 +14,62 @@ import pyarrow.compute as pc
 
 from glove_spark.arrays import Bytes, Ints, spans
 from glove_spark.corpus.folding import normalize
-from glove_spark.errors import GloveError
+from glove_spark.corpus.reading import Piece
 from glove_spark.jit import kernel
 from glove_spark.settings import Tokenizer
 
 # What a character does.
 _SEPARATES, _BUILDS, _CONTINUES, _VANISHES = range(4)
 
+LONGEST_TOKEN = 4096
+"""Bytes. A longer token is never a word."""
+
 _CODE_POINTS = 0x110000
-_BYTES_AT_ONCE = 4 << 20
-_CHUNK_BYTES = 192 << 20
+_BYTES_AT_ONCE = 2 << 20
+_SPACE = re.compile(rb"[ \t\r\n]")
 
 
-def token_chunks(
-    batches: Iterable[pa.RecordBatch], tokenizer: Tokenizer
-) -> Iterator[pa.ChunkedArray]:
-    """Turn rows of `read_corpus` into a list of tokens for each document.
-
-    A chunk has about 14 million tokens. It bounds a task's memory, and the larger it is, the more
-    is summed before a shuffle.
-    """
-    parts, size = [], 0
-    for part in _tokenize_batches(batches, tokenizer):
-        parts.append(part)
-        size += part.get_total_buffer_size()
-        if size >= _CHUNK_BYTES:
-            yield pa.chunked_array(parts)
-            parts, size = [], 0
-    if parts:
-        yield pa.chunked_array(parts)
+def even_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
+    """Join small pieces, and cut large ones, so that each is a few megabytes. None is empty."""
+    held: list[pa.Array] = []
+    size = 0
+    for documents, continues in (part for piece in pieces for part in _cut(piece)):
+        if held and held[0].type != documents.type:
+            yield Piece(pa.concat_arrays(held))
+            held, size = [], 0
+        held.append(documents)
+        if (size := size + documents.nbytes) >= _BYTES_AT_ONCE or continues:
+            yield Piece(pa.concat_arrays(held), continues)
+            held, size = [], 0
+    if held:
+        yield Piece(pa.concat_arrays(held))
 
 
-def _tokenize_batches(
-    batches: Iterable[pa.RecordBatch], tokenizer: Tokenizer
-) -> Iterator[pa.LargeListArray]:
-    for batch in batches:
-        text = batch["text"]
-        _require_utf8(text, batch["source"])
-        if pa.types.is_string(text.type) or pa.types.is_large_string(text.type):
-            text = text.drop_null().cast(pa.large_string())
-            for start, stop in spans(_buffers(text)[0], _BYTES_AT_ONCE):
-                yield tokenize(text[start:stop], tokenizer)
-        else:
-            yield _without_blanks(text.drop_null())
+def _cut(piece: Piece) -> Iterator[Piece]:
+    documents = piece.documents
+    if not pa.types.is_large_string(documents.type) or documents.nbytes <= 2 * _BYTES_AT_ONCE:
+        yield from [piece] * bool(len(documents))
+        return
+    offsets, text = _buffers(documents)
+    for first, last in spans(offsets, _BYTES_AT_ONCE):
+        continues = piece.continues and last == len(documents)
+        start, end = int(offsets[first]), int(offsets[last])
+        if end - start <= _BYTES_AT_ONCE:
+            yield Piece(documents[first:last], continues)
+            continue
+        while start < end:  # One long document, which any space can cut without changing a token.
+            space = _SPACE.search(text.data, min(start + _BYTES_AT_ONCE, end), end)
+            stop = space.start() if space else end
+            part = pa.array([text[start:stop].tobytes()], pa.large_binary()).view(documents.type)
+            yield Piece(part, continues or stop < end)
+            start = stop
+
+
+def tokens_of(piece: Piece, tokenizer: Tokenizer) -> pa.LargeListArray:
+    """Return a list of tokens for each document."""
+    if pa.types.is_large_string(piece.documents.type):
+        return tokenize(piece.documents, tokenizer)
+    return _without_blanks(piece.documents)
 
 
 def tokenize(documents: pa.LargeStringArray, tokenizer: Tokenizer) -> pa.LargeListArray:
@@ -156,21 +169,3 @@ def _without_blanks(documents: pa.ListArray) -> pa.LargeListArray:
     kept_before = np.concatenate([[0], np.cumsum(np.asarray(keep))]).astype(np.int64)
     offsets = np.asarray(documents.offsets)
     return pa.LargeListArray.from_arrays(kept_before[offsets - offsets[0]], tokens.filter(keep))
-
-
-def _require_utf8(text: pa.Array, sources: pa.Array) -> None:
-    """Spark passes any bytes on as a string, unchecked."""
-    try:
-        text.validate(full=True)
-    except pa.ArrowInvalid:
-        for row in range(len(text)):
-            try:
-                text[row].as_py()
-            except UnicodeDecodeError as error:
-                source = unquote(sources[row].as_py()).removeprefix("file://")
-                near = error.object[max(0, error.start - 20) : error.end + 20]
-                raise GloveError(
-                    f"{source} is not UTF-8 text (near {near!r}). Convert it, for example with "
-                    "`iconv -f latin1 -t utf-8`, or take it out of the corpus."
-                ) from None
-        raise

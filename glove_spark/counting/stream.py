@@ -1,4 +1,6 @@
-"""Turning documents of tokens into one stream of word ids."""
+"""Turning documents of tokens into a stream of word ids, and cutting it anywhere without loss."""
+
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
@@ -8,25 +10,60 @@ from glove_spark.arrays import Doubles, Ints
 from glove_spark.jit import inline, kernel
 
 BREAK = -1
-"""Stands before and after each document in a stream. No window crosses it."""
+"""Stands between documents in a stream. No window crosses it."""
 
 _UNKNOWN = -1
+_OPENING = 1024
 
 
 def keep_chances(frequencies: Ints, threshold: float) -> Doubles:
     """Return each word's chance of keeping a token: sqrt(threshold / share of the corpus)."""
     if not threshold:
         return np.ones(len(frequencies))
-    return np.sqrt(np.minimum(1.0, threshold * int(frequencies.sum()) / frequencies))
+    shares: Doubles = frequencies.clip(1) / int(frequencies.sum())
+    return np.sqrt(np.minimum(1.0, threshold / shares))
 
 
-def id_stream(documents: pa.ChunkedArray, words: pa.Array, chances: Doubles, seed: int) -> Ints:
-    """Look tokens up, and drop the unknown and the subsampled ones."""
-    tokens = pc.list_flatten(documents)
+def look_up(documents: list[pa.LargeListArray], words: pa.Array) -> list[tuple[Ints, Ints]]:
+    """Return each array's ids, and the lengths of its documents. One hash table serves them all."""
+    tokens = pa.chunked_array([part.flatten() for part in documents], pa.large_string())
     ids = pc.fill_null(pc.index_in(tokens, value_set=words.cast(tokens.type)), _UNKNOWN).to_numpy()
-    lengths = pc.list_value_length(documents).to_numpy()
-    stream = np.empty(len(ids) + len(lengths) + 1, np.int32)
-    return stream[: _fill(ids, lengths, chances, np.uint64(seed), stream)]
+    ends = np.cumsum([len(chunk) for chunk in tokens.chunks])
+    lengths = (np.asarray(pc.list_value_length(part)) for part in documents)
+    return list(zip(np.split(ids, ends[:-1]), lengths, strict=True))
+
+
+def id_stream(
+    pieces: Iterable[tuple[Ints, Ints, bool]], chances: Doubles, seed: int
+) -> Iterator[Ints]:
+    """Join (ids, lengths, whether the last continues), less the unknown and subsampled tokens."""
+    luck, begun = np.zeros(1, np.uint64), False
+    for ids, lengths, continues in pieces:
+        stream = np.empty(len(ids) + len(lengths), np.int32)
+        size = _fill(ids, lengths, chances, np.uint64(seed), begun, luck, stream)
+        yield stream[: size - continues]
+        begun = continues
+
+
+def segments(stream: Iterable[Ints], size: int, reach: int) -> Iterator[Ints]:
+    """Cut a stream into parts that can be counted apart, each between two `BREAK`s.
+
+    A part is flanked by `reach` *ghosts* of its neighbours, stored as ``-2 - id``. A ghost is a
+    context of the words around it, but its own contexts are counted where it is at home.
+    """
+
+    def ghosts(ids: Ints) -> Ints:
+        return np.where(ids < 0, ids, -2 - ids)
+
+    edge = np.array([BREAK], np.int32)
+    before = held = edge[:0]
+    for more in stream:
+        held = np.concatenate([held, more])
+        while len(held) >= size + reach:
+            own, held = held[:size], held[size:]
+            yield np.concatenate([edge, before, own, ghosts(held[:reach]), edge])
+            before = ghosts(np.concatenate([before, own[-reach:]])[-reach:])
+    yield np.concatenate([edge, before, held, edge])
 
 
 @inline
@@ -38,23 +75,33 @@ def _scramble(x: np.uint64) -> np.uint64:
 
 
 @kernel
-def _fill(ids: Ints, lengths: Ints, chances: Doubles, seed: np.uint64, stream: Ints) -> int:
-    step = np.uint64(0x9E3779B97F4A7C15)
-    stream[0] = BREAK
-    start, size = 0, 1
+def _fill(
+    ids: Ints,
+    lengths: Ints,
+    chances: Doubles,
+    seed: np.uint64,
+    begun: bool,
+    last_luck: Ints,
+    stream: Ints,
+) -> int:
+    step, luck = np.uint64(0x9E3779B97F4A7C15), last_luck[0]
+    start = size = 0
     for length in lengths:
-        # A document's luck depends on its own words, and so not on which task reads it.
-        luck = _scramble(seed + step)
-        for at in range(start, start + length):
-            luck = (luck ^ np.uint64(ids[at] + 1)) * step
+        # A token's luck depends on its document's opening and on the words up to it, and so not
+        # on which task reads it, or in what pieces.
+        if not begun:
+            luck = _scramble(seed + step)
+            for at in range(start, start + min(length, _OPENING)):
+                luck = (luck ^ np.uint64(ids[at] + 1)) * step
         for at in range(start, start + length):
             word = ids[at]
-            luck += step
+            luck += step * np.uint64(word + 2)
             if word != _UNKNOWN and (
                 chances[word] >= 1 or _scramble(luck) < chances[word] * 2.0**64
             ):
                 stream[size] = word
                 size += 1
         stream[size] = BREAK
-        start, size = start + length, size + 1
+        start, size, begun = start + length, size + 1, False
+    last_luck[0] = luck
     return size

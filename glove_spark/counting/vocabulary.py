@@ -2,74 +2,174 @@
 
 from collections.abc import Iterator
 from functools import partial
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import DataFrame
+from pyspark.sql import SparkSession
 from pyspark.sql import functions as sql
 
-from glove_spark.corpus.tokens import token_chunks
+from glove_spark.corpus.folding import normalize
+from glove_spark.corpus.parsing import Batches
+from glove_spark.corpus.reading import Piece, Tally
+from glove_spark.corpus.sources import Documents, Read
+from glove_spark.corpus.tokens import LONGEST_TOKEN, even_pieces, tokenize, tokens_of
 from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings, Tokenizer
+from glove_spark.spark.reports import Reports, new_reports, report
+from glove_spark.storage.location import locate
 from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.storage.word_lists import read_word_list
+from glove_spark.threads import map_ahead
 
 # Spark sets memory aside for all of a limit at once, so larger ones are applied on the driver.
 _LARGEST_LIMIT = 10_000_000
+_BYTES_BEFORE_SUMMING = 64 << 20
 
-# No token is empty or null, so these two keys are free to carry the totals.
-_ALL_TOKENS, _ALL_DOCUMENTS = "", None
+
+class Lists(NamedTuple):
+    """The words in the files that the settings name."""
+
+    fixed: list[str]
+    stop: list[str]
+
+    @classmethod
+    def read(cls, spark: SparkSession, settings: CountSettings) -> "Lists":
+        paths = settings.vocab, settings.stop_words
+        return cls(*(read_word_list(locate(path, spark)).words if path else [] for path in paths))
+
+    def folded(self) -> "Lists":
+        """Spell the words as the ``words`` tokeniser would. Of ``don't``, it stops both parts."""
+        stop = tokenize(pa.array(self.stop, pa.large_string()), "words").flatten().to_pylist()
+        return Lists(list(map(normalize, self.fixed)), stop)
 
 
 class Census(NamedTuple):
     """What the first pass over a corpus finds."""
 
     vocabulary: Vocabulary
-    tokens: int
-    documents: int
+    tallies: list[Tally]
+    """One for each task."""
+
+    @property
+    def tokens(self) -> int:
+        return self.total("tokens")
+
+    def total(self, name: str) -> int:
+        return sum(getattr(tally, name) for tally in self.tallies)
+
+    def facts(self) -> dict[str, Any]:
+        return {
+            "words": len(self.vocabulary),
+            "tokens_in_vocabulary": int(self.vocabulary.frequencies.sum()),
+            **{
+                name: self.total(name) for name in ("tokens", "documents", "long_tokens", "skipped")
+            },
+        }
 
 
-def count_words(corpus: DataFrame, settings: CountSettings) -> Census:
+def count_words(
+    documents: Documents, settings: CountSettings, lists: Lists, progress: Progress
+) -> Census:
     """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes."""
-    local = partial(_count_locally, tokenizer=settings.tokenizer)
-    sums = (
-        corpus.mapInArrow(local, "word string, frequency long")
-        .groupBy("word")
-        .agg(sql.sum("frequency").alias("frequency"))
-    )
-    is_total = sql.coalesce("word", sql.lit("")) == ""
-    kept = sums.where(is_total | (sql.col("frequency") >= settings.min_count))
-    if settings.max_vocab and settings.max_vocab <= _LARGEST_LIMIT:
-        kept = kept.orderBy(~is_total, sql.desc("frequency"), "word").limit(settings.max_vocab + 2)
+    # Whether the corpus is text or tokens is not known yet, so allow for both spellings.
+    folded = lists.folded() if settings.tokenizer == "words" and any(lists) else lists
+    wanted = _strings(lists.fixed + folded.fixed) if lists.fixed else None
+    reports = new_reports(documents.spark)
+    task = partial(_count_locally, settings.tokenizer, wanted, reports)
+    sums = documents.map(task, "word string, frequency long").groupBy("word")
+    kept = sums.agg(sql.sum("frequency").alias("frequency"))
+    if not lists.fixed:
+        kept = kept.where(sql.col("frequency") >= settings.min_count)
+        if settings.max_vocab and settings.max_vocab <= _LARGEST_LIMIT:
+            limit = settings.max_vocab + len(lists.stop) + len(folded.stop)
+            kept = kept.orderBy(sql.desc("frequency"), "word").limit(limit)
     table = kept.toArrow()
-
-    is_word = pc.fill_null(pc.not_equal(table["word"], ""), False)
-    totals = {row["word"]: row["frequency"] for row in table.filter(pc.invert(is_word)).to_pylist()}
-    words = table.filter(is_word).sort_by([("frequency", "descending"), ("word", "ascending")])
-    words = words[: settings.max_vocab]
-    if not (tokens := totals.get(_ALL_TOKENS)):
+    tallies = [tally for _, tally in sorted(reports.value.items())]
+    _note_omissions(tallies, progress)
+    if not (tokens := sum(tally.tokens for tally in tallies)):
         raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
-    if not len(words):
-        raise GloveError(
-            f"The vocabulary is empty: among {tokens:,} tokens, no word occurs "
-            f"{settings.min_count} times. Lower --min-count, or add text."
+
+    fixed, stop = folded if any(tally.split_text for tally in tallies) else lists
+    if fixed:
+        table = _with_frequencies(pc.unique(_strings(fixed)), table, progress)
+    table = table.filter(pc.invert(pc.is_in(table["word"], _strings(stop))))
+    table = table.sort_by([("frequency", "descending"), ("word", "ascending")])
+    table = table[: None if fixed else settings.max_vocab]
+    if not pc.sum(table["frequency"]).as_py():
+        cause = (
+            f"none is a word of {settings.vocab}. Check that file, and --tokenizer"
+            if fixed
+            else f"no word occurs {settings.min_count} times. Lower --min-count, or add text"
         )
-    vocabulary = Vocabulary(
-        words["word"].cast(pa.string()).combine_chunks(), words["frequency"].to_numpy()
-    )
-    return Census(vocabulary, tokens, totals[_ALL_DOCUMENTS])
+        raise GloveError(f"The vocabulary is empty: among {tokens:,} tokens, {cause}.")
+    words = table["word"].cast(pa.string()).combine_chunks()
+    return Census(Vocabulary(words, table["frequency"].to_numpy()), tallies)
+
+
+def _strings(words: list[str]) -> pa.StringArray:
+    return pa.array(words, pa.string())
+
+
+def _with_frequencies(words: pa.StringArray, seen: pa.Table, progress: Progress) -> pa.Table:
+    frequencies = seen["frequency"].take(pc.index_in(words, seen["word"].cast(pa.string())))
+    if len(absent := words.filter(pc.is_null(frequencies).combine_chunks())):
+        progress.note(
+            f"{len(absent):,} word(s) of --vocab never occur, such as {absent[0].as_py()!r}, so "
+            "their vectors will mean nothing"
+        )
+    return pa.table({"word": words, "frequency": pc.fill_null(frequencies, 0)})
+
+
+def _note_omissions(tallies: list[Tally], progress: Progress) -> None:
+    if first := next((tally.first_skipped for tally in tallies if tally.skipped), None):
+        progress.note(f"Skipping bad records. For one, {first}")
+    flags = [item for tally in tallies for item in tally.has_text.items()]
+    if blank := {name for name, _ in flags} - {name for name, has_text in flags if has_text}:
+        progress.note(
+            f"The column is absent or all null in {len(blank)} file(s), such as {min(blank)}"
+        )
 
 
 def _count_locally(
-    batches: Iterator[pa.RecordBatch], tokenizer: Tokenizer
-) -> Iterator[pa.RecordBatch]:
-    def rows(words: pa.Array, frequencies: pa.Array) -> pa.RecordBatch:
-        return pa.record_batch({"word": words.cast(pa.string()), "frequency": frequencies})
+    tokenizer: Tokenizer,
+    wanted: pa.StringArray | None,
+    reports: Reports,
+    source: int,
+    read: Read,
+    threads: int,
+    batches: Batches,
+) -> Batches:
+    def count(piece: Piece) -> tuple[Piece, Any, pa.Table]:
+        documents = tokens_of(piece, tokenizer)
+        words, frequencies = pc.value_counts(documents.flatten()).flatten()
+        lengths = np.asarray(pc.list_value_length(documents))
+        return piece, lengths, pa.table({"word": words, "frequency": frequencies})
 
-    tokens = documents = 0
-    for chunk in token_chunks(batches, tokenizer):
-        flat = pc.list_flatten(chunk)
-        tokens += len(flat)
-        documents += pc.sum(pc.greater(pc.list_value_length(chunk), 0), min_count=0).as_py()
-        yield rows(*pc.value_counts(flat).flatten())
-    yield rows(pa.array([_ALL_TOKENS, _ALL_DOCUMENTS]), pa.array([tokens, documents]))
+    def summed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
+        groups = pa.concat_tables(tables).group_by("word", use_threads=False)
+        sums = groups.aggregate([("frequency", "sum")]).select(["word", "frequency_sum"])
+        sums = sums.rename_columns(["word", "frequency"])
+        if wanted is not None:
+            sums = sums.filter(pc.is_in(sums["word"], wanted.cast(pa.large_string())))
+        yield from sums.cast(pa.schema({"word": pa.string(), "frequency": pa.int64()})).to_batches()
+
+    tally, begun = Tally(), False
+    tables: list[pa.Table] = []
+    for piece, lengths, table in map_ahead(count, even_pieces(read(batches, tally)), threads):
+        tally.split_text |= pa.types.is_large_string(piece.documents.type)
+        tally.tokens += int(lengths.sum())
+        # A document that is cut into pieces counts where its first token is.
+        tally.documents += int(np.count_nonzero(lengths[int(begun) :]))
+        begun = piece.continues and bool(lengths[-1] or (begun and len(lengths) == 1))
+        is_long = pc.greater(pc.binary_length(table["word"]), LONGEST_TOKEN)
+        tally.long_tokens += pc.sum(table["frequency"].filter(is_long), min_count=0).as_py()
+        tables.append(table.filter(pc.invert(is_long)))
+        if sum(table.nbytes for table in tables) > _BYTES_BEFORE_SUMMING:
+            yield from summed(tables)
+            tables.clear()
+    if tables:
+        yield from summed(tables)
+    report(reports, tally, source)

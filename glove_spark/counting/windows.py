@@ -73,7 +73,7 @@ class Packed(NamedTuple):
 def sum_windows(
     stream: Ints, window: Window, words: int, blocks: int
 ) -> Iterator[tuple[int, Packed]]:
-    """Count a stream of ids. Yield the rows by block, where a word's block is ``id % blocks``."""
+    """Count `stream.segments`. Yield the rows by block, where a word's block is ``id % blocks``."""
     starts, positions = np.zeros(words + 2, np.int64), np.empty(len(stream), np.int32)
     _index(stream, starts, positions)
     present = np.flatnonzero(np.diff(starts[:-1])).astype(np.int32)
@@ -165,12 +165,12 @@ def _drain(row: _Accumulator, out: Rows, k: int) -> bool:
 def _index(stream: Ints, starts: Ints, positions: Ints) -> None:
     """Sort positions by word: those of w become ``positions[starts[w]:starts[w + 1]]``."""
     for word in stream:
-        if word != BREAK:
+        if word >= 0:
             starts[word + 2] += 1
     for word in range(2, len(starts)):
         starts[word] += starts[word - 1]
     for at, word in enumerate(stream):
-        if word != BREAK:
+        if word >= 0:
             positions[starts[word + 1]] = at
             starts[word + 1] += 1
 
@@ -200,8 +200,10 @@ def _sum_rows(
                 for distance in range(len(units)):
                     at += direction
                     context = stream[np.uint64(at)]
-                    if context == BREAK:
-                        break
+                    if context < 0:
+                        if context == BREAK:
+                            break
+                        context = -2 - context  # A ghost.
                     near[np.uint64(found), 0], near[np.uint64(found), 1] = context, units[distance]
                     found += context <= last
             for n in range(found):

@@ -2,13 +2,12 @@
 
 import math
 
-from glove_spark.planning.growth import expected_pairs, visits
+from glove_spark.planning.growth import TOKENS_A_CHUNK, expected_pairs, visits
 from glove_spark.settings import CountSettings
 from glove_spark.training.grid import Grid
 from glove_spark.training.recipe import UNSEEN_SAMPLES
 from glove_spark.training.sizes import is_collected, model_bytes, padded_width, replica_bytes
 
-_TOKENS_A_CHUNK = 14_000_000
 _CORE_CACHE = 1 << 20
 
 
@@ -47,8 +46,8 @@ def driver_inbound(grid: Grid, dim: int) -> int:
 def scratch(tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettings) -> int:
     """Size the scratch files of all executors: counting's shuffle or training's, if larger."""
     words = grid.words.ids
-    chunks = math.ceil(tokens / _TOKENS_A_CHUNK)
-    partial_cells = chunks * expected_pairs(min(tokens, _TOKENS_A_CHUNK), words, settings)
+    chunks = math.ceil(tokens / TOKENS_A_CHUNK)
+    partial_cells = chunks * expected_pairs(min(tokens, TOKENS_A_CHUNK), words, settings)
     shuffled = partial_cells * 4.5 / (2 if settings.context == "symmetric" else 1)
     tiles = pairs * (11 if grid.partitions == 1 else 18)
     offsets = 8 * words * grid.blocks * grid.contexts.stripes

@@ -2,6 +2,9 @@
 
 from glove_spark.settings import CountSettings
 
+TOKENS_A_CHUNK = 24_000_000
+"""What a counting task sums before a shuffle. More saves traffic, and costs 8 bytes each."""
+
 
 def visits(tokens: int, settings: CountSettings) -> int:
     """Count the meetings of a token and a context."""

@@ -14,17 +14,22 @@ def is_local(master: str | None) -> bool:
 
 
 def task_slots(spark: SparkSession) -> int:
-    """Count the partitions that can usefully train at once.
-
-    In local mode that is one: its threads share the model, which beats averaging copies of it.
-    """
+    """Count the tasks that can run at once."""
     context = spark.sparkContext
     if is_local(context.master):
-        return 1
+        return context.defaultParallelism
     # Executors that were asked for may not have registered yet.
     asked = _number(spark, "executor.instances", 0) * _number(spark, "executor.cores", 1)
     cores = max(context.defaultParallelism, asked, _number(spark, "cores.max", 0))
     return max(1, cores // _number(spark, "task.cpus", 1))
+
+
+def training_slots(spark: SparkSession) -> int:
+    """Count the partitions that can usefully train at once.
+
+    In local mode that is one: its threads share the model, which beats averaging copies of it.
+    """
+    return 1 if is_local(spark.sparkContext.master) else task_slots(spark)
 
 
 def task_threads(spark: SparkSession, partitions: int) -> int:

@@ -1,7 +1,8 @@
 """NumPy files with a checksum, which the manifest keeps under ``checksums``."""
 
 import zlib
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -18,16 +19,23 @@ def write_arrays(data: Location, arrays: Mapping[str, NDArray[Any]]) -> dict[str
     """Write ``NAME.npy`` for each array without copying it whole, and return the checksums."""
     checksums = {}
     for name, array in arrays.items():
-        header = {"descr": array.dtype.str, "fortran_order": False, "shape": array.shape}
-        with (data / f"{name}.npy").writing() as path, path.open("wb") as file:
-            np.lib.format.write_array_header_1_0(file, header)
-            checksum = 0
-            for start in range(0, len(array), _ROWS_AT_ONCE):
-                rows = np.ascontiguousarray(array[start : start + _ROWS_AT_ONCE]).data
-                checksum = zlib.crc32(rows, checksum)
-                file.write(rows)
-        checksums[f"{name}.npy"] = checksum
+        blocks = (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
+        with (data / f"{name}.npy").writing() as path:
+            checksums[f"{name}.npy"] = write_rows(path, array.dtype, array.shape, blocks)
     return checksums
+
+
+def write_rows(
+    path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], blocks: Iterable[NDArray[Any]]
+) -> int:
+    """Write a NumPy file from blocks of its rows, and return their CRC-32."""
+    header, checksum = {"descr": dtype.str, "fortran_order": False, "shape": shape}, 0
+    with path.open("wb") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+        for rows in map(np.ascontiguousarray, blocks):
+            checksum = zlib.crc32(rows.data, checksum)
+            file.write(rows.data)
+    return checksum
 
 
 def read_array(stored: Stored, name: str, *, mapped: bool) -> NDArray[Any]:

@@ -74,6 +74,12 @@ class Counts(Stored):
     def pair_files(self) -> list[Location]:
         return [self.data / name for name in self.manifest["files"] if name.startswith(_PAIRS)]
 
+    def rows(self) -> Iterator[Rows]:
+        """Read the stored rows in this process, a few at a time."""
+        for file in self.pair_files():
+            with file.reading() as path:
+                yield from decode(path.read_bytes(), 1 << 19)
+
     def files(self, spark: SparkSession) -> RDD[Row]:
         """Return a row with the ``content`` of each file of pairs, for `decode`.
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -74,6 +74,10 @@ class HadoopLocation(Location):
 
     def matches(self) -> list[Location]:
         return [self._at(one.getPath()) for one in self.system.globStatus(self._path) or []]
+
+    def head(self, size: int) -> bytes:
+        with closing(self.system.open(self._path)) as stream:
+            return bytes(stream.readNBytes(size))
 
     @contextmanager
     def _local_copy(self) -> Iterator[tuple[Path, Any]]:

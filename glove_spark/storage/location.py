@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 PathLike = str | os.PathLike[str]
 
+_SCHEME = re.compile(r"[A-Za-z][\w+.-]+:/")
+
 
 class Status(NamedTuple):
     size: int
@@ -76,6 +78,10 @@ class Location(ABC):
     @abstractmethod
     def matches(self) -> list[Location]:
         """Take this name as a pattern, and list what it matches."""
+
+    @abstractmethod
+    def head(self, size: int) -> bytes:
+        """Read up to `size` bytes from the start of this file."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Path]:
@@ -175,6 +181,10 @@ class LocalLocation(Location):
         names = glob.glob(str(self), recursive=True)  # noqa: PTH207 (it may be absolute)
         return [LocalLocation(Path(name)) for name in names]
 
+    def head(self, size: int) -> bytes:
+        with self.path.open("rb") as file:
+            return file.read(size)
+
     def reading(self) -> AbstractContextManager[Path]:
         return nullcontext(self.path)
 
@@ -205,19 +215,23 @@ def _local_status(path: Path) -> Status:
     return Status(found.st_size, max(found.st_mtime, found.st_ctime))
 
 
+def is_remote(name: str) -> bool:
+    return bool(_SCHEME.match(name)) and not name.startswith("file:")
+
+
 def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
     """Resolve a path as Spark would: with no scheme, it is on the session's default file system."""
     name = os.fspath(path)
     if not name:
         raise GloveError("A path is empty. Give the name of a file or folder.")
-    scheme = re.match(r"[A-Za-z][\w+.-]+(?=:/)", name)
+    scheme = _SCHEME.match(name)
     if spark is not None:
         conf = spark._jsparkSession.sessionState().newHadoopConf()
         if not (name if scheme else conf.get("fs.defaultFS")).startswith("file:"):
             from glove_spark.storage.hadoop import on_hadoop  # It builds on this module.
 
             return on_hadoop(name, spark, conf)
-    if scheme and scheme[0] != "file":
+    if is_remote(name):
         raise GloveError(f"{name} is not local. Copy it here, or pass a SparkSession from Python.")
     # Path.expanduser would raise on a name such as ~draft.txt.
     return LocalLocation(Path(os.path.expanduser(re.sub("^file:/+", "/", name))))  # noqa: PTH111

@@ -23,7 +23,7 @@ from pyspark.sql import SparkSession
 
 from glove_spark.progress import Progress
 from glove_spark.settings import TrainSettings
-from glove_spark.spark.resources import task_slots, task_threads
+from glove_spark.spark.resources import task_threads, training_slots
 from glove_spark.spark.shuffle import Shuffle, one_partition
 from glove_spark.spark.stage import SPARK_FAILURES
 from glove_spark.storage.counts import Counts
@@ -133,4 +133,4 @@ def on_executors(
     try:
         yield executors
     finally:
-        executors.release(task_slots(spark))
+        executors.release(training_slots(spark))

@@ -10,7 +10,7 @@ from glove_spark.errors import GloveError
 from glove_spark.planning.memory import require_room
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import TrainSettings
-from glove_spark.spark.resources import economize_addresses, measure_room, task_slots
+from glove_spark.spark.resources import economize_addresses, measure_room, training_slots
 from glove_spark.spark.stage import explained_failures, spark_stage
 from glove_spark.storage.arrays import write_arrays
 from glove_spark.storage.counts import Counts
@@ -60,7 +60,7 @@ def choose_fitting_grid(
 ) -> Grid:
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
-    grid = choose_grid(settings, words, pairs, task_slots(spark))
+    grid = choose_grid(settings, words, pairs, training_slots(spark))
     require_room(grid, settings.dim, measure_room(spark))
     return grid
 

@@ -1,6 +1,8 @@
 """Vectors as text: a word and its numbers on each line."""
 
+import io
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -13,39 +15,40 @@ from glove_spark.errors import GloveError
 from glove_spark.storage.location import Location
 from glove_spark.threads import map_ahead
 
-_NUMBERS_AT_ONCE = 1 << 18
+UNWRITABLE = r"[ \r\n]|^\x{feff}"
+"""Matches the words that would be read back as something else."""
 
 
 def require_writable_words(words: pa.Array) -> None:
-    """Refuse words that would be read back as something else."""
-    if len(unfit := words.filter(pc.match_substring_regex(words, r"[ \r\n]"))):
+    if len(unfit := words.filter(pc.match_substring_regex(words, UNWRITABLE))):
         raise GloveError(
             f"The token {unfit[0].as_py()!r} holds a space or a line break, which a text file of "
-            "vectors cannot. Join its parts with '_', or call count and train instead of run."
+            "vectors cannot. Join its parts with '_', or use count and train instead of run."
         )
 
 
-def write_text(file: Path, words: pa.Array, vectors: Floats) -> None:
-    """Write GloVe's text format, with just enough digits to read back the same float32."""
-    require_writable_words(words)
-    dim = vectors.shape[1]
-    step = max(1, _NUMBERS_AT_ONCE // dim)
+def as_lists(rows: Floats) -> pa.ListArray:
+    return pa.ListArray.from_arrays(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel())
 
-    def render(start: int) -> pa.Buffer:
-        numbers = pa.array(vectors[start : start + step].ravel()).cast(pa.string())
-        rows = pa.ListArray.from_arrays(np.arange(0, len(numbers) + 1, dim), numbers)
-        parts = words[start : start + step], " ", pc.binary_join(rows, " "), "\n"
-        lines = pc.binary_join_element_wise(*parts, "")
+
+def write_text(file: Path, blocks: Iterable[tuple[pa.Array, Floats]], header: bytes = b"") -> None:
+    """Write words and their vectors, with just enough digits to read back the same float32."""
+
+    def render(block: tuple[pa.Array, Floats]) -> pa.Buffer:
+        words, vectors = block
+        numbers = pc.binary_join(as_lists(vectors).cast(pa.list_(pa.string())), " ")
+        lines = pc.binary_join_element_wise(words, " ", numbers, "\n", "")
         return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
     with file.open("wb") as out:
-        out.writelines(map_ahead(render, range(0, len(words), step), pa.cpu_count()))
+        out.write(header)
+        out.writelines(map_ahead(render, blocks, pa.cpu_count()))
 
 
 def read_text(file: Location) -> tuple[list[str], Floats]:
     """Read GloVe's text format, or word2vec's, which starts with a line of two counts."""
     with file.reading() as path:
-        with path.open("rb") as start:
+        with io.BufferedReader(pa.input_stream(path)) as start:
             first, second = (start.readline().removeprefix(b"\xef\xbb\xbf") for _ in range(2))
         header = re.fullmatch(rb"\d+ (\d+)\s*", first)
         has_header = header is not None and int(header[1]) == len(second.split(b" ", 1)[-1].split())
@@ -68,13 +71,12 @@ def read_text(file: Location) -> tuple[list[str], Floats]:
         except ValueError as error:
             raise GloveError(
                 f"{file} is not a GloVe or word2vec text file ({str(error)[:120]!r}). Each line "
-                "must be a word and the same count of numbers, separated by single spaces."
+                "must be a word and the same count of numbers, separated by single spaces. Name a "
+                "binary file *.bin."
             ) from error
-    if header and has_header and len(words) != int(header[0].split()[0]):
+    uncounted = int(words[-1].as_py() == "<unk>")  # Stanford's header leaves that row out.
+    if header and has_header and len(words) - int(header[0].split()[0]) not in (0, uncounted):
         raise GloveError(
             f"{file} has {len(words):,} words, unlike its first line. Is it cut short?"
         )
-    if len(bad := np.flatnonzero(~np.isfinite(vectors).all(axis=1))):
-        word = words[bad[0]].as_py()
-        raise GloveError(f"In {file}, the vector of {word!r} is not finite. Train it again.")
     return words.to_pylist(), vectors

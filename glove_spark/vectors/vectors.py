@@ -13,7 +13,7 @@ from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import Model
-from glove_spark.vectors.text import read_text
+from glove_spark.vectors.files import read_vectors
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -30,13 +30,13 @@ class Vectors:
 
     @classmethod
     def load(cls, source: Model | PathLike, spark: SparkSession | None = None) -> Vectors:
-        """Load a model, a `run` folder, or a GloVe or word2vec text file."""
+        """Load a model, a `run` folder, or a GloVe, word2vec or Parquet file."""
         if not isinstance(source, Model):
             location = locate(source, spark)
             if location.is_file():
-                return cls(*read_text(location))
+                return cls(*read_vectors(location))
             source = Model.open(source, spark)
-        tokenizer = source.manifest["counts"]["settings"]["tokenizer"]
+        tokenizer = source.manifest.get("counts", {}).get("settings", {}).get("tokenizer")
         return cls(source.vocabulary().words.to_pylist(), source.vectors(), tokenizer == "words")
 
     @cached_property

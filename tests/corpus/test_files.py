@@ -2,86 +2,61 @@ import gzip
 
 import pytest
 
-from glove_spark import CountSettings, GloveError, Progress, count
-from glove_spark.corpus.files import read_corpus
+from glove_spark import GloveError
+from glove_spark.corpus.files import find_files
+from glove_spark.corpus.portions import Portion, share_out
 
 
-class Notes(Progress):
-    def __init__(self):
-        self.notes = []
-
-    def note(self, message):
-        self.notes.append(message)
+@pytest.fixture
+def names(spark, notes):
+    return lambda *paths: [file.location.name for file in find_files(spark, paths, notes)]
 
 
-def lines(spark, corpus, progress=None):
-    frame = read_corpus(spark, corpus, progress or Progress()).frame
-    return sorted(row.text for row in frame.collect())
+def make(folder, *names):
+    for name in names:
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(name)
 
 
-def test_files_folders_and_patterns(spark, tmp_path):
-    (tmp_path / "deep/_er").mkdir(parents=True)
-    (tmp_path / "a.txt").write_text("a")
-    (tmp_path / "b.md").write_text("b")
-    (tmp_path / "deep/_er/c.txt.gz").write_bytes(gzip.compress(b"c"))
-    assert lines(spark, tmp_path) == ["a", "b", "c"]
-    assert lines(spark, f"{tmp_path}/*.txt") == ["a"]
-    assert lines(spark, f"{tmp_path}/**/*.gz") == ["c"]
-    assert lines(spark, [f"file://{tmp_path}/b.md", tmp_path / "deep"]) == ["b", "c"]
+def test_files_folders_and_patterns(names, tmp_path, remote):
+    make(tmp_path, "a.txt", "b.md", "deep/_er/c.txt.gz")
+    for root in (tmp_path, remote):
+        assert names(f"{root}/deep", f"{root}/*.txt") == ["a.txt", "c.txt.gz"]
+    assert names(tmp_path) == ["a.txt", "b.md", "c.txt.gz"]
+    assert names(f"{tmp_path}/**/*.gz", f"file://{tmp_path}/b.md") == ["b.md", "c.txt.gz"]
 
 
-def test_a_file_reached_twice_counts_once(spark, tmp_path):
-    (tmp_path / "a.txt").write_text("a")
-    assert lines(spark, [tmp_path, tmp_path / "a.txt"]) == ["a"]
+def test_a_file_reached_twice_counts_once(names, tmp_path):
+    make(tmp_path, "a.txt")
+    assert names(tmp_path, tmp_path / "a.txt") == ["a.txt"]
 
 
-@pytest.mark.parametrize("name", ["a b.txt", "a[1].txt", "{a,b}.txt", "100%20.txt", "é#?.txt"])
-def test_odd_names_are_not_patterns(spark, tmp_path, name):
-    (tmp_path / name).write_text("right")
-    (tmp_path / "a1.txt").write_text("wrong")
-    assert lines(spark, tmp_path / name) == ["right"]
+def test_no_file_is_skipped_without_a_word(names, notes, tmp_path):
+    make(tmp_path, "a.txt", "_more.txt", "_SUCCESS", ".DS_Store", "_temporary/0/part-0")
+    assert names(tmp_path) == ["_more.txt", "a.txt"]
+    assert "Left out 2 hidden file(s), such as" in notes.text
+    assert names(tmp_path / ".DS_Store") == [".DS_Store"]
 
 
-def test_no_file_is_skipped_without_a_word(spark, tmp_path):
-    for name in ("a.txt", "_SUCCESS", ".DS_Store"):
-        (tmp_path / name).write_text(name)
-    assert lines(spark, tmp_path, progress := Notes()) == ["a.txt"]
-    assert ".DS_Store" in progress.notes[0]
-    (tmp_path / "_more.txt").write_text("more")
-    with pytest.raises(GloveError, match=r"_more\.txt.*Rename it"):
-        lines(spark, tmp_path)
-
-
-def test_our_own_output_is_not_taken_for_text(spark, finished, topics):
+def test_our_own_output_is_not_taken_for_text(names, finished, topics):
     with pytest.raises(GloveError, match="own output"):
-        lines(spark, finished)
-    assert lines(spark, [f"{finished}/*.txt", topics]) == lines(spark, topics)
+        names(finished)
+    assert names(f"{finished}/*.txt", topics) == [topics.name]
 
 
-def test_a_link_is_read_by_its_own_name(spark, tmp_path):
+def test_a_link_keeps_its_own_name(names, tmp_path):
     (tmp_path / "blob").write_bytes(gzip.compress(b"a"))
     (tmp_path / "a.txt.gz").symlink_to("blob")
-    assert lines(spark, tmp_path / "a.txt.gz") == ["a"]
+    assert names(tmp_path / "a.txt.gz") == ["a.txt.gz"]
 
 
-def test_bad_utf8_names_the_file(spark, tmp_path):
-    (tmp_path / "old one.txt").write_bytes("fine\ncafé au lait\n".encode("latin-1"))
-    with pytest.raises(GloveError, match=r"old one\.txt is not UTF-8.*caf.*iconv"):
-        count(spark, tmp_path / "old one.txt", tmp_path / "out", CountSettings(min_count=1))
-
-
-def test_a_dataframe_needs_one_text_column(spark):
-    with pytest.raises(GloveError, match="id:bigint"):
-        lines(spark, spark.range(1))
-
-
-def test_tables_are_not_counted_as_lines(spark, tmp_path):
-    (tmp_path / "a.jsonl").write_text('{"text": "a"}')
-    with pytest.raises(GloveError, match="only plain text"):
-        lines(spark, tmp_path)
-
-
-def test_a_cut_archive_names_the_file(spark, tmp_path):
-    (tmp_path / "cut off.txt.gz").write_bytes(gzip.compress(b"a b c\n" * 999)[:-20])
-    with pytest.raises(GloveError, match=r"Cannot read .*cut off\.txt\.gz"):
-        count(spark, tmp_path / "cut off.txt.gz", tmp_path / "out")
+def test_tasks_get_even_shares_of_whole_lines(tmp_path):
+    (file := tmp_path / "a.txt").write_bytes(b"nine byte\n" * 900_001)
+    small = [Portion(str(n), "text", 100 * n, True) for n in range(200)]
+    shares = share_out([Portion(str(file), "text", 9_000_010, True), *small], slots=4)
+    loads = [sum(portion.work for portion in share) for share in shares]
+    assert len(loads) == 4
+    assert max(loads) < 1.1 * min(loads)
+    parts = [portion.part for share in shares for portion in share if portion.part]
+    assert sum(map(len, parts)) == 9_000_010
+    assert all(part.start % 10 == 0 for part in parts)

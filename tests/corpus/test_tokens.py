@@ -1,3 +1,5 @@
+from unittest import mock
+
 import plain
 import pyarrow as pa
 import pytest
@@ -5,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glove_spark.corpus import tokens
+from glove_spark.corpus.reading import Piece
 
 AWKWARD = " \t\r\naZ9'-.éİΣ\u0301\u00a0\u0085\u00ad\u200d\ufeff\ufe0f\U000e0100中𝒜😀"
 TEXTS = st.lists(st.text(st.sampled_from(AWKWARD)) | st.text(), max_size=6)
@@ -43,12 +46,12 @@ def test_whitespace_keeps_what_stanford_keeps():
     assert split(["a\u00a0b\tC,\u0085 <unk>"], "whitespace") == [["a\u00a0b", "C,\u0085", "<unk>"]]
 
 
-def test_chunks_are_bounded_and_lose_nothing(monkeypatch):
-    monkeypatch.setattr(tokens, "_BYTES_AT_ONCE", 300)
-    monkeypatch.setattr(tokens, "_CHUNK_BYTES", 3000)
-    documents = plain.zipf_documents(0)
-    texts = [None, *map(" ".join, documents)]
-    batch = pa.record_batch({"text": texts, "source": ["here"] * len(texts)})
-    chunks = list(tokens.token_chunks([batch[:20], batch[20:]], "whitespace"))
-    assert len(chunks) > 3
-    assert [document for chunk in chunks for document in chunk.to_pylist()] == documents
+@given(st.lists(TEXTS), st.integers(1, 20), st.sampled_from(["words", "whitespace"]))
+def test_joining_and_cutting_pieces_changes_no_token(parts, size, tokenizer):
+    documents, begun = [], False
+    with mock.patch.object(tokens, "_BYTES_AT_ONCE", size):
+        for piece in tokens.even_pieces(Piece(pa.array(p, pa.large_string())) for p in parts):
+            first, *others = tokens.tokens_of(piece, tokenizer).to_pylist()
+            documents += [documents.pop() + first if begun else first, *others]
+            begun = piece.continues
+    assert documents == split([text for part in parts for text in part], tokenizer)

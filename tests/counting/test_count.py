@@ -7,7 +7,7 @@ import plain
 import pytest
 
 from glove_spark import Counts, CountSettings, GloveError, count
-from glove_spark.counting import job
+from glove_spark.counting import pairs
 
 
 def check(counts, documents, settings):
@@ -39,7 +39,7 @@ def frame(spark, documents, partitions):
     ],
 )
 def test_equals_a_plain_counter(spark, tmp_path, monkeypatch, settings, partitions):
-    monkeypatch.setattr(job, "_VISITS_A_BLOCK", 40_000 // partitions)
+    monkeypatch.setattr(pairs, "_VISITS_A_BLOCK", 40_000 // partitions)
     documents = plain.zipf_documents(partitions)
     check(
         count(spark, frame(spark, documents, partitions), tmp_path, settings), documents, settings

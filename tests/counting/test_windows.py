@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from glove_spark import CountSettings
 from glove_spark.counting import windows
-from glove_spark.counting.stream import BREAK, id_stream, keep_chances
+from glove_spark.counting.stream import BREAK, id_stream, keep_chances, look_up, segments
 
 WORDS = 5000
 """Enough for both levels of the accumulator's bits."""
@@ -21,11 +21,11 @@ SETTINGS = st.builds(
 )
 
 
-def fast(chunks, settings, blocks, top_frequency=1000):
+def fast(chunks, settings, blocks, top_frequency=1000, segment=1000):
     window = windows.make_window(settings, top_frequency)
     parts = {}
-    for documents in chunks:
-        stream = np.array([BREAK, *(i for ids in documents for i in [*ids, BREAK])], np.int32)
+    streams = (np.int32([i for ids in documents for i in [*ids, BREAK]]) for documents in chunks)
+    for stream in segments(streams, segment, settings.window):
         for block, part in windows.sum_windows(stream, window, WORDS, blocks):
             assert np.all(part.words % blocks == block)
             parts.setdefault(block, []).append(part)
@@ -34,10 +34,17 @@ def fast(chunks, settings, blocks, top_frequency=1000):
     return {cell: units / window.unit for cell, units in cells.items()}
 
 
-@given(st.lists(st.lists(st.lists(IDS, max_size=30), max_size=3)), SETTINGS, st.integers(1, 5))
-def test_equals_exact_fractions_however_the_work_is_divided(chunks, settings, blocks):
+@given(
+    st.lists(st.lists(st.lists(IDS, max_size=30), max_size=3)),
+    SETTINGS,
+    st.integers(1, 5),
+    st.integers(1, 60),
+)
+def test_equals_exact_fractions_however_the_work_is_divided(chunks, settings, blocks, segment):
     documents = [document for chunk in chunks for document in chunk]
-    assert fast(chunks, settings, blocks) == plain.cooccurrences(documents, range(WORDS), settings)
+    assert fast(chunks, settings, blocks, segment=segment) == plain.cooccurrences(
+        documents, range(WORDS), settings
+    )
 
 
 def test_a_full_buffer_loses_nothing(monkeypatch):
@@ -57,13 +64,14 @@ def test_wide_windows_round_a_little_and_cannot_overflow(window, top_frequency):
 
 
 def stream_of(documents, chances, seed=0):
-    tokens = pa.chunked_array([pa.array(documents, pa.large_list(pa.large_string()))])
-    return id_stream(tokens, pa.array(["a", "b"]), np.array(chances), seed).tolist()
+    tokens = pa.array(documents, pa.large_list(pa.large_string()))
+    ((ids, lengths),) = look_up([tokens], pa.array(["a", "b"]))
+    (stream,) = id_stream([(ids, lengths, False)], np.array(chances), seed)
+    return stream.tolist()
 
 
 def test_unknown_words_are_dropped_before_distances_are_measured():
     assert stream_of([["b", "?", "a"], [], ["a"]], [1.0, 1.0]) == [
-        BREAK,
         1,
         0,
         BREAK,
@@ -82,3 +90,10 @@ def test_subsampling_keeps_the_stated_share():
     assert stream.count(1) == 1000
     assert stream == stream_of(documents, chances)
     assert stream != stream_of(documents, chances, seed=1)
+
+
+def test_subsampling_is_the_same_for_a_document_in_pieces():
+    ids, chances = np.random.default_rng(0).integers(-1, 2, 5000), np.array([0.3, 0.6])
+    pieces = [(ids[:2000], np.array([2000]), True), (ids[2000:], np.array([3000]), False)]
+    (whole,) = id_stream([(ids, np.array([5000]), False)], chances, 0)
+    np.testing.assert_equal(np.concatenate(list(id_stream(pieces, chances, 0))), whole)

@@ -17,10 +17,7 @@ def root(request, tmp_path):
     """The folder tmp_path/out, reached directly or through a real Hadoop file system."""
     if request.param == "local":
         return locate(tmp_path / "out")
-    spark = request.getfixturevalue("spark")
-    host = tmp_path.name.replace("_", "-")
-    spark.conf.set(f"fs.viewfs.mounttable.{host}.link./mount", tmp_path.as_uri())
-    location = locate(f"viewfs://{host}/mount/out", spark)
+    location = locate(f"{request.getfixturevalue('remote')}/out", request.getfixturevalue("spark"))
     assert isinstance(location, HadoopLocation)
     return location
 

@@ -70,7 +70,7 @@ def test_on_a_cluster_of_another_size_it_keeps_its_partitions(
     settings = replace(SETTINGS, partitions=None)
     monkeypatch.setattr("glove_spark.training.recipe._LEAST_PAIRS_A_PARTITION", 1)
     with monkeypatch.context() as patch:
-        patch.setattr(job, "task_slots", lambda _: 2)
+        patch.setattr(job, "training_slots", lambda _: 2)
         interrupt(spark, finished, tmp_path, settings)
     assert train(spark, finished, tmp_path, settings).manifest["chosen"]["partitions"] == 2
 

@@ -177,7 +177,7 @@ class TestSameBits:
     def test_when_the_counts_are_in_more_files(
         self, spark, topics, tmp_path, expected, monkeypatch
     ):
-        monkeypatch.setattr("glove_spark.counting.job._VISITS_A_BLOCK", 30_000)
+        monkeypatch.setattr("glove_spark.counting.pairs._VISITS_A_BLOCK", 30_000)
         counts = count(spark, topics, tmp_path / "counts")
         assert len(counts.manifest["files"]) > 4
         model = train(spark, counts, tmp_path / "model", self.SETTINGS)

@@ -10,12 +10,14 @@ WORDS = ["the", "<unk>", '"', "a,b", "no\u00a0break", "next\u0085line", "null", 
 
 
 @pytest.mark.parametrize("dim", [1, 37])
-def test_every_bit_comes_back_here_and_in_gensim(tmp_path, monkeypatch, dim):
-    monkeypatch.setattr(text, "_NUMBERS_AT_ONCE", 2 * dim)
+def test_every_bit_comes_back_here_and_in_gensim(tmp_path, dim):
     random = np.random.default_rng(0)
     shape = len(WORDS), dim
     array = (random.normal(size=shape) * 10.0 ** random.integers(-9, 9, shape)).astype(np.float32)
-    text.write_text(tmp_path / "v.txt", pa.array(WORDS), array)
+    text.write_text(
+        tmp_path / "v.txt",
+        [(pa.array(WORDS[n : n + 2]), array[n : n + 2]) for n in range(0, len(WORDS), 2)],
+    )
     ours = Vectors.load(tmp_path / "v.txt")
     theirs = KeyedVectors.load_word2vec_format(tmp_path / "v.txt", no_header=True)
     assert ours.words == theirs.index_to_key == WORDS
@@ -45,9 +47,3 @@ def test_broken_files_are_refused(tmp_path, content):
     (tmp_path / "v.txt").write_text(content)
     with pytest.raises(GloveError, match=r"v\.txt"):
         Vectors.load(tmp_path / "v.txt")
-
-
-def test_a_word_that_would_misload_is_not_written(tmp_path):
-    with pytest.raises(GloveError, match="New York"):
-        text.write_text(tmp_path / "v.txt", pa.array(["New York"]), np.ones((1, 2), "f4"))
-    assert not list(tmp_path.iterdir())

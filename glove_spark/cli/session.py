@@ -1,0 +1,96 @@
+"""Spark for the length of a command: its flags, Ctrl-C, and its failures."""
+
+from __future__ import annotations
+
+import logging
+import os
+import signal
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from functools import partial
+from importlib import import_module
+from threading import Event
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from glove_spark.cli.display import choose_display
+from glove_spark.progress import Progress
+from glove_spark.storage.location import is_remote
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def _parse_conf(_: click.Context, __: click.Parameter, items: tuple[str, ...]) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise click.BadParameter(f"{item!r} is not KEY=VALUE.")
+    return dict(item.split("=", 1) for item in items)
+
+
+def job_options(out: str) -> list[click.Option]:
+    """Make the flags that every job takes."""
+    return [
+        click.Option(["--out"], required=True, metavar=out, help="Where the result goes."),
+        click.Option(
+            ["--master"], metavar="URL", help="Spark's master. [default: every local core]"
+        ),
+        click.Option(
+            ["--conf"],
+            metavar="KEY=VALUE",
+            multiple=True,
+            callback=_parse_conf,
+            help="A Spark setting. May be repeated.",
+        ),
+        click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
+        click.Option(["--quiet"], is_flag=True, help="Show no progress."),
+    ]
+
+
+def _interrupt(spark: SparkSession, interrupted: Event, *_: object) -> None:
+    """Handle Ctrl-C. PySpark's own handler reuses the connection that it interrupts, and fails."""
+    interrupted.set()
+    logging.disable(logging.ERROR)  # py4j would log the interruption with a trace.
+    with ThreadPoolExecutor() as pool:  # Each thread has its own connection to the JVM.
+        pool.submit(spark.sparkContext.cancelAllJobs)
+    raise KeyboardInterrupt
+
+
+@contextmanager
+def session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
+    """Give Spark, started unless it is running, and a display."""
+    # These are slow to import, and the queries do not need them.
+    from pyspark.sql import SparkSession
+
+    from glove_spark.spark.session import start_spark
+    from glove_spark.spark.stage import SPARK_FAILURES, root_cause
+
+    progress, interrupted = choose_display(flags["quiet"]), Event()
+    with ExitStack() as ours:
+        if not (spark := SparkSession.getActiveSession()):
+            with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
+                pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
+                spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
+            for stop in (signal.SIGINT, signal.SIGTERM):
+                signal.signal(stop, partial(_interrupt, spark, interrupted))
+        try:
+            yield spark, progress
+        except SPARK_FAILURES as error:
+            if interrupted.is_set():  # py4j can report an interruption as a lost connection.
+                raise click.Abort from error
+            raise click.ClickException(
+                f"Spark failed: {root_cause(str(error))}\n"
+                "--conf spark.log.level=INFO shows its log."
+            ) from error
+
+
+def session_if_remote(
+    flags: dict[str, Any], *paths: str | None
+) -> AbstractContextManager[tuple[SparkSession | None, Progress]]:
+    """Start Spark only where its Hadoop client may be needed to reach a path."""
+    submitted = "PYSPARK_GATEWAY_PORT" in os.environ
+    if submitted or flags["conf"] or any(path and is_remote(path) for path in paths):
+        return session(flags)
+    return nullcontext((None, choose_display(flags["quiet"])))

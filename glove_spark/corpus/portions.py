@@ -1,0 +1,77 @@
+"""Sharing local files evenly among tasks, which then read them without the JVM."""
+
+import heapq
+import math
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+from pathlib import Path
+from typing import NamedTuple
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from glove_spark.corpus.formats import compression_of
+from glove_spark.settings import InputFormat
+
+_MOST_A_TASK, _LEAST_A_TASK = 128 << 20, 1 << 20
+_COST_OF_OPENING = 4 << 10
+_COMPRESSION = 3
+
+
+class Portion(NamedTuple):
+    """A file, or a part of one."""
+
+    path: str
+    format: InputFormat
+    size: int
+    by_lines: bool
+    """Whether its lines can be read apart from each other."""
+    part: range | None = None
+    """Bytes that are whole lines, or the row groups of a Parquet file."""
+
+    @property
+    def work(self) -> int:
+        """Guess the bytes of text."""
+        packed = self.format == "parquet" or compression_of(self.path)
+        return self.size * (_COMPRESSION if packed else 1) + _COST_OF_OPENING
+
+
+def share_out(files: Sequence[Portion], slots: int) -> list[list[Portion]]:
+    """Return each task's portions. Tasks come in whole waves, and none is empty."""
+    work = sum(file.work for file in files)
+    tasks = min(math.ceil(work / _MOST_A_TASK / slots) * slots, math.ceil(work / _LEAST_A_TASK))
+    # Several portions to a task, so that files of any size can be packed evenly.
+    cut = (_cut(file, round(file.work * 4 * tasks / work)) or [file] for file in files)
+    portions = [part for parts in cut for part in parts]
+    shares: list[tuple[int, int, list[Portion]]] = [(0, number, []) for number in range(tasks)]
+    for portion in sorted(portions, key=lambda portion: -portion.work):
+        load, number, own = shares[0]
+        own.append(portion)
+        heapq.heapreplace(shares, (load + portion.work, number, own))
+    return [own for _, _, own in sorted(shares, reverse=True) if own]
+
+
+def _cut(file: Portion, parts: int) -> list[Portion]:
+    if parts > 1 and file.format == "parquet":
+        try:
+            groups = pq.read_metadata(file.path).num_row_groups
+        except (OSError, pa.ArrowInvalid):  # The task that reads it will say what is wrong.
+            return [file]
+        cuts = sorted({groups * k // parts for k in range(parts + 1)})
+        return [
+            file._replace(size=file.size * (stop - start) // groups, part=range(start, stop))
+            for start, stop in pairwise(cuts)
+        ]
+    if parts > 1 and file.by_lines and not compression_of(file.path):
+        cuts = sorted({0, *_line_starts(file, parts), file.size})
+        return [file._replace(size=b - a, part=range(a, b)) for a, b in pairwise(cuts)]
+    return [file]
+
+
+def _line_starts(file: Portion, parts: int) -> Iterator[int]:
+    """Find a line's start soon after each cut. A very long line stays whole."""
+    with Path(file.path).open("rb") as stream:
+        for part in range(1, parts):
+            stream.seek(file.size * part // parts)
+            if stream.readline(_LEAST_A_TASK).endswith(b"\n"):
+                yield min(stream.tell(), file.size)

@@ -1,0 +1,171 @@
+"""A corpus as Spark jobs see it. Every route ends in the same readers, inside the tasks.
+
+Local files         Tasks open them, which is fastest, and works for any name and size.
+Remote lines        Spark splits and decompresses the files, and passes their lines on as bytes.
+Other remote files  Spark fetches each whole, since a CSV record or a document can span lines.
+Tables              DataFrames, and remote Parquet files. Spark passes one column on.
+"""
+
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import partial, reduce
+from typing import NamedTuple
+
+import pyarrow as pa
+from pyspark.errors import PySparkException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import to_arrow_type
+
+from glove_spark.corpus import parsing, records
+from glove_spark.corpus.files import File, find_files, require_visible
+from glove_spark.corpus.formats import compression_of, format_of
+from glove_spark.corpus.lines import read_blocks
+from glove_spark.corpus.parsing import Batches
+from glove_spark.corpus.portions import Portion, share_out
+from glove_spark.corpus.reading import Piece, Reading, Tally
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+from glove_spark.settings import CountSettings, InputFormat
+from glove_spark.spark.resources import task_slots, task_threads
+from glove_spark.storage.location import LocalLocation, PathLike
+from glove_spark.storage.manifest import fingerprint
+
+Corpus = PathLike | Sequence[PathLike] | DataFrame
+"""Files, folders and patterns, or a DataFrame with a column of text or of tokens."""
+
+Read = Callable[[Batches, Tally], Iterator[Piece]]
+
+_LARGEST_FETCHED = 1 << 30
+_HEAD_BYTES = 4 << 20
+_LARGE_BZIP2 = 64 << 20
+
+
+class Source(NamedTuple):
+    """Rows, and how a task turns them into documents."""
+
+    frame: DataFrame
+    read: Read
+    threads: int = 1
+    """More than one where there are too few tasks for the cores."""
+
+
+@dataclass(frozen=True)
+class Documents:
+    """A corpus, ready to be read."""
+
+    spark: SparkSession
+    sources: list[Source]
+    files: int = 0
+    stamp: str | None = None
+    """Changes if the corpus does. A DataFrame has none."""
+
+    def map(self, task: Callable[[int, Read, int, Batches], Batches], schema: str) -> DataFrame:
+        """Run ``task(number, read, threads, batches)`` on each partition of each source."""
+        frames = (
+            frame.mapInArrow(partial(task, number, read, threads), schema)
+            for number, (frame, read, threads) in enumerate(self.sources)
+        )
+        return reduce(DataFrame.union, frames)
+
+
+def read_corpus(
+    spark: SparkSession, corpus: Corpus, settings: CountSettings, progress: Progress
+) -> Documents:
+    if isinstance(corpus, DataFrame):
+        return Documents(
+            spark, [_table(corpus, settings, "The DataFrame", sql.lit("The DataFrame"))]
+        )
+    files = find_files(
+        spark, [corpus] if isinstance(corpus, str | os.PathLike) else corpus, progress
+    )
+    formats = {file: settings.input_format or format_of(str(file.location)) for file in files}
+    if settings.document == "file" and (tables := [f for f in files if formats[f] != "text"]):
+        raise GloveError(
+            f"--document file is for plain text, but {tables[0].location} is a table, whose rows "
+            "are its documents. Leave one of the two out."
+        )
+    local: list[Portion] = []
+    remote: dict[tuple[InputFormat, bool], list[File]] = {}
+    for file, kind in formats.items():
+        by_lines = _has_plain_lines(kind, settings)
+        streams = by_lines and _spark_decompresses(spark, file.location.name)
+        # Only Hadoop can split a bzip2 file, which repays its slower decoder on a large one.
+        splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
+        if isinstance(file.location, LocalLocation) and not (splits and file.is_visible):
+            path = str(file.location.path.absolute())
+            local.append(Portion(path, kind, file.status.size, by_lines))
+        else:
+            remote.setdefault((kind, streams), []).append(file)
+    key = _json_key([file for file in files if formats[file] == "jsonl"], settings)
+    options = parsing.Options(settings, replace(settings, text_column=key))
+    sources = [_remote(spark, group, *how, options) for how, group in remote.items()]
+    if local:
+        shares = share_out(local, task_slots(spark))
+        tasks = spark.range(len(shares), numPartitions=len(shares))
+        threads = task_threads(spark, len(shares))
+        sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
+    stamp = fingerprint([(file.location.uri, file.status) for file in files])
+    return Documents(spark, sources, len(files), stamp)
+
+
+def _has_plain_lines(kind: InputFormat, settings: CountSettings) -> bool:
+    by_line = kind in ("text", "jsonl") and settings.document == "line"
+    return by_line and "\n".encode(settings.encoding) == b"\n"
+
+
+def _spark_decompresses(spark: SparkSession, name: str) -> bool:
+    zstd = (".zst",) if not spark.version.startswith("4.0.") else ()
+    return not compression_of(name) or name.endswith((".gz", ".bz2", *zstd))
+
+
+def _json_key(files: list[File], settings: CountSettings) -> str | None:
+    lenient = replace(settings, skip_bad_records=True)  # The head is cut off, for one thing.
+    for location, _ in files[:100]:
+        file, head = Reading(str(location), lenient, Tally()), location.head(_HEAD_BYTES)
+        if key := records.json_column(read_blocks(pa.BufferReader(head), file), file):
+            return key
+    return settings.text_column
+
+
+def _remote(
+    spark: SparkSession,
+    files: list[File],
+    kind: InputFormat,
+    streams: bool,
+    options: parsing.Options,
+) -> Source:
+    require_visible(files)
+    for file in files:
+        if not streams and kind != "parquet" and file.status.size > _LARGEST_FETCHED:
+            raise GloveError(
+                f"{file.location} has to be fetched whole, and is over 1 GB. Split it, or convert "
+                "it to Parquet, or to JSON Lines in UTF-8."
+            )
+    patterns, name = [file.location.pattern for file in files], sql.input_file_name()
+    if kind == "parquet":
+        table = spark.read.option("mergeSchema", True).parquet(*patterns)
+        return _table(table, options.settings, str(files[0].location), name)
+    if streams:
+        lines = spark.read.text(patterns).select(sql.col("value").cast("binary"), name)
+        return Source(lines, partial(parsing.read_lines, kind, options))
+    contents = spark.read.format("binaryFile").load(patterns).select("content", name)
+    return Source(contents, partial(parsing.read_contents, kind, options))
+
+
+def _table(frame: DataFrame, settings: CountSettings, label: str, source: Column) -> Source:
+    columns = []
+    for column in frame.schema:
+        kind = pa.binary()  # Whatever Arrow cannot hold is not text either.
+        with suppress(PySparkException):
+            kind = to_arrow_type(column.dataType)
+        columns.append((column.name, kind))
+    name = records.arrow_column(pa.schema(columns), settings.text_column, label)
+    # By position, since a name may hold dots or backticks.
+    numbered = frame.toDF(*map(str, range(len(columns))))
+    return Source(
+        numbered.select(str(frame.columns.index(name)), source),
+        partial(parsing.read_table, settings),
+    )

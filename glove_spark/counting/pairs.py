@@ -1,0 +1,114 @@
+"""The second pass: tokens to ids, ids to partial rows, and those to stored counts."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pyspark import Broadcast
+
+from glove_spark.arrays import Ints
+from glove_spark.corpus.parsing import Batches
+from glove_spark.corpus.reading import Piece, Tally
+from glove_spark.corpus.sources import Documents, Read
+from glove_spark.corpus.tokens import even_pieces, tokens_of
+from glove_spark.counting.blocks import (
+    PARTS_SCHEMA,
+    addressed,
+    choose_blocks,
+    received,
+    store_blocks,
+)
+from glove_spark.counting.stream import id_stream, keep_chances, look_up, segments
+from glove_spark.counting.vocabulary import Census
+from glove_spark.counting.windows import Packed, Window, make_window, merge, pack, sum_windows
+from glove_spark.planning.growth import TOKENS_A_CHUNK, visits
+from glove_spark.settings import CountSettings
+from glove_spark.spark.reports import partition_number
+from glove_spark.spark.resources import task_slots
+from glove_spark.storage.counts import Rows
+from glove_spark.storage.location import Location
+from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.threads import in_groups, map_ahead
+
+# This many (token, context) visits make some 15 million cells in natural text.
+_VISITS_A_BLOCK = 120_000_000
+_BYTES_BEFORE_FOLDING = 256 << 20
+_TOKENS_A_SEGMENT = 1 << 19
+
+
+def count_pairs(
+    documents: Documents, census: Census, settings: CountSettings, data: Location
+) -> dict[str, Any]:
+    """Write the pairs into `data`, and return the manifest's facts about them."""
+    window = make_window(settings, int(census.vocabulary.frequencies.max()))
+    slots = task_slots(documents.spark)
+    stored_visits = visits(census.tokens, settings) / (1 + window.triangular)
+    blocks = choose_blocks(stored_visits / _VISITS_A_BLOCK, slots)
+    sharers = choose_blocks(census.tokens / TOKENS_A_CHUNK, slots)
+    vocabulary = documents.spark.sparkContext.broadcast(census.vocabulary)
+    job = _Job(vocabulary, len(census.vocabulary), settings, window, blocks, sharers)
+    largest = max(tally.tokens for tally in census.tallies)
+    try:
+        if largest > 1.5 * max(census.tokens / slots, _TOKENS_A_SEGMENT):
+            # One file or line would keep one core busy, so its ids are shared out first.
+            shared = documents.map(job.share, PARTS_SCHEMA).repartition(sharers, "route")
+            parts = shared.mapInArrow(job.sum_shared, PARTS_SCHEMA)
+        else:
+            parts = documents.map(job.sum_own, PARTS_SCHEMA)
+        return store_blocks(parts, blocks, job.merge, window.triangular, data)
+    finally:
+        vocabulary.destroy()
+
+
+@dataclass(frozen=True)
+class _Job:
+    """What the tasks do."""
+
+    vocabulary: Broadcast[Vocabulary]
+    words: int
+    settings: CountSettings
+    window: Window
+    blocks: int
+    sharers: int
+
+    def sum_own(self, _: int, read: Read, threads: int, batches: Batches) -> Batches:
+        return self._sum(self._segments(read(batches, Tally()), threads))
+
+    def share(self, _: int, read: Read, threads: int, batches: Batches) -> Batches:
+        numbered = enumerate(self._segments(read(batches, Tally()), threads), partition_number())
+        return addressed(((n % self.sharers, segment) for n, segment in numbered), self.sharers)
+
+    def sum_shared(self, batches: Batches) -> Batches:
+        return self._sum(received(batches))
+
+    def merge(self, parts: Iterable[Packed]) -> Iterator[Rows]:
+        held: list[Packed] = []
+        for fresh in in_groups(parts, lambda part: len(part.data), _BYTES_BEFORE_FOLDING):
+            held = [pack(rows) for rows in merge(held, self.words)] if held else []
+            held += fresh
+            fresh.clear()
+        for rows in merge(held, self.words) if held else ():
+            yield rows._replace(counts=rows.counts / self.window.unit)
+
+    def _segments(self, pieces: Iterable[Piece], threads: int) -> Iterator[Ints]:
+        vocabulary, settings = self.vocabulary.value, self.settings
+
+        def to_ids(group: list[Piece]) -> list[tuple[Ints, Ints, bool]]:
+            found = look_up(
+                [tokens_of(piece, settings.tokenizer) for piece in group], vocabulary.words
+            )
+            return [(*own, piece.continues) for own, piece in zip(found, group, strict=True)]
+
+        # Enough text to repay building the vocabulary's hash table.
+        enough = min(100 * self.words, 48 << 20)
+        groups = in_groups(even_pieces(pieces), lambda piece: piece.documents.nbytes, enough)
+        ids = (piece for group in map_ahead(to_ids, groups, threads) for piece in group)
+        chances = keep_chances(vocabulary.frequencies, settings.subsample)
+        return segments(id_stream(ids, chances, settings.seed), _TOKENS_A_SEGMENT, settings.window)
+
+    def _sum(self, stream: Iterable[Ints]) -> Batches:
+        for chunk in map(np.concatenate, in_groups(stream, len, TOKENS_A_CHUNK)):
+            yield from addressed(
+                sum_windows(chunk, self.window, self.words, self.blocks), self.blocks
+            )

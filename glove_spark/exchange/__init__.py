@@ -1,0 +1,1 @@
+"""Files of other tools: exporting results to them, and importing from them."""

@@ -1,0 +1,64 @@
+"""Storing (word id, context id, count) cells that come in any order, and perhaps more than once."""
+
+from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pyspark.sql import DataFrame
+
+from glove_spark.arrays import Doubles, Records, spans
+from glove_spark.counting.blocks import PARTS_SCHEMA, addressed, choose_blocks, store_blocks
+from glove_spark.exchange.stanford import RECORD
+from glove_spark.spark.resources import task_slots
+from glove_spark.storage.counts import Rows
+from glove_spark.storage.location import Location
+from glove_spark.threads import in_groups
+
+LEAST_COUNT, MOST_COUNT = 1e-30, 1e30
+"""Training takes the logarithm of a float32."""
+
+_CELLS_A_BLOCK = 8_000_000
+_CELLS_AT_ONCE = 1 << 21
+
+ToCells = Callable[[Iterator[pa.RecordBatch]], Iterable[Records]]
+
+
+def are_usable(counts: Doubles) -> Any:
+    return (counts >= LEAST_COUNT) & (counts <= MOST_COUNT)
+
+
+def store_cells(frame: DataFrame, to_cells: ToCells, cells: int, data: Location) -> dict[str, Any]:
+    """Write the records that tasks make of `frame`, and return the manifest's facts about them."""
+    blocks = choose_blocks(cells / _CELLS_A_BLOCK, task_slots(frame.sparkSession))
+    parts = frame.mapInArrow(partial(_by_block, to_cells, blocks), PARTS_SCHEMA)
+    return store_blocks(parts, blocks, _merge, False, data)
+
+
+def _by_block(
+    to_cells: ToCells, blocks: int, batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    for cells in map(np.concatenate, in_groups(to_cells(batches), len, _CELLS_AT_ONCE)):
+        owners = (cells["word"] % blocks).astype(np.uint16)
+        ends = np.cumsum(np.bincount(owners, minlength=blocks))
+        parts = np.split(cells.take(np.argsort(owners, kind="stable")), ends[:-1])
+        yield from addressed(((n, part) for n, part in enumerate(parts) if len(part)), blocks)
+
+
+def _merge(parts: Iterator[Records]) -> Iterator[Rows]:
+    if not len(cells := np.concatenate([np.empty(0, RECORD), *parts])):
+        return
+    keys = cells["word"].astype(np.int64) << 32 | cells["context"]
+    order = np.argsort(keys)
+    keys = keys[order]
+    firsts = np.flatnonzero(np.diff(keys, prepend=-1))
+    if len(firsts) < len(keys):  # Sums of repeated cells must not depend on which came first.
+        order = order[np.lexsort((cells["count"][order], keys))]
+    counts, keys = np.add.reduceat(cells["count"][order], firsts), keys[firsts]
+    starts = np.flatnonzero(np.diff(keys >> 32, prepend=-1))
+    words, offsets = (keys[starts] >> 32).astype(np.int32), np.append(starts, len(keys))
+    for first, last in spans(offsets, _CELLS_AT_ONCE):
+        own = slice(offsets[first], offsets[last])
+        contexts = keys[own].astype(np.int32)
+        yield Rows(words[first:last], offsets[first : last + 1] - own.start, contexts, counts[own])

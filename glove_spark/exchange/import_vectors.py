@@ -1,0 +1,86 @@
+"""Making a model of vectors that were trained elsewhere. No Spark is needed."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+
+from glove_spark.arrays import Floats
+from glove_spark.errors import GloveError, reporting_damage
+from glove_spark.exchange import stanford
+from glove_spark.settings import VectorFormat
+from glove_spark.storage.arrays import write_arrays
+from glove_spark.storage.draft import drafting
+from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.storage.word_lists import WordList
+from glove_spark.vectors.files import format_by_name, read_vectors, require_finite
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+
+def import_vectors(
+    file: PathLike,
+    out: PathLike,
+    format: VectorFormat | None = None,
+    *,
+    vocab: PathLike | None = None,
+    spark: SparkSession | None = None,
+    overwrite: bool = False,
+) -> Model:
+    """Store a file's vectors as a model. Stanford's binary and NumPy files need a `vocab`."""
+    source, listed = locate(file, spark), locate(vocab, spark) if vocab else None
+    if not source.is_file():
+        raise GloveError(f"{source} does not exist, or is not a file. Check the path.")
+    format = format or ("npy" if source.name.endswith(".npy") else format_by_name(source))
+    with drafting(locate(out, spark), "model", overwrite) as draft:
+        (words, counts), sides = _read(source, format, listed)
+        frequencies = np.array(counts or np.zeros(len(words)), np.int64)
+        Vocabulary(pa.array(words, pa.string()), frequencies).write(draft.data)
+        facts = {
+            "words": len(words),
+            "dim": sides[0].shape[1] - 1,
+            "epochs": 0,
+            "cost": None,
+            "imported": {"file": source.name, "format": format},
+            "checksums": write_arrays(draft.data, dict(zip(SIDES, sides, strict=True))),
+        }
+        return Model(**vars(draft.commit(facts)))
+
+
+def _read(
+    file: Location, format: VectorFormat, vocab: Location | None
+) -> tuple[WordList, list[Floats]]:
+    if format == "stanford":
+        entries = stanford.find_vocab(file, vocab)
+        sides = stanford.read_vectors(file, len(entries.words))
+        for side in sides:
+            require_finite(file, entries.words, side)
+        return entries, sides
+    if format == "npy":
+        entries = stanford.find_vocab(file, vocab)
+        vectors = _read_npy(file, len(entries.words))
+        require_finite(file, entries.words, vectors)
+    elif vocab:
+        raise GloveError(f"--format {format} holds its own words. Leave --vocab out.")
+    else:
+        words, vectors = read_vectors(file, format)
+        entries = WordList(words, None)
+    # The file has only sums, which become the word vectors. Contexts and biases are zero.
+    rows = np.pad(vectors, [(0, 0), (0, 1)])
+    return entries, [rows, np.broadcast_to(np.float32(0), rows.shape)]
+
+
+def _read_npy(file: Location, words: int) -> Floats:
+    with file.reading() as path, reporting_damage(file), path.open("rb") as stream:
+        array = np.lib.format.read_array(stream, allow_pickle=False)
+    if array.dtype.kind not in "fiu" or array.ndim != 2 or len(array) != words or not array.size:
+        raise GloveError(
+            f"{file} holds {array.dtype} of shape {array.shape}, and not a row of numbers for each "
+            f"of {words:,} words. Check --vocab."
+        )
+    return np.asarray(array, np.float32)

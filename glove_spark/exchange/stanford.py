@@ -1,0 +1,83 @@
+"""The files of Stanford's GloVe: ``vocab.txt``, ``cooccurrence.bin`` and ``vectors.bin``."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow.compute as pc
+
+from glove_spark.arrays import Floats, Records
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+from glove_spark.storage.counts import Counts, Rows
+from glove_spark.storage.location import Location
+from glove_spark.storage.word_lists import WordList, read_word_list, write_word_list
+
+RECORD = np.dtype([("word", "<i4"), ("context", "<i4"), ("count", "<f8")])
+"""In its files, ids start at 1."""
+
+UNWRITABLE = r"[ \t\r\n\v\f\x00]|^\x{feff}|^\C{1000}"
+"""Its programs read words with scanf, into 1,000 bytes."""
+
+
+def vocab_beside(file: Location) -> Location:
+    """Name the list of words that goes with a file that has none."""
+    return file.parent / f"{Path(file.name).stem}.vocab.txt"
+
+
+def find_vocab(file: Location, given: Location | None) -> WordList:
+    """Read the list of words that was given, or else the one beside the file."""
+    beside = (place for place in (vocab_beside(file), file.parent / "vocab.txt") if place.exists())
+    if not (found := given or next(beside, None)):
+        raise GloveError(f"{file} does not hold its words. Give their file with --vocab.")
+    return read_word_list(found)
+
+
+def holds_counts(file: Location) -> bool:
+    """Tell counts from vectors: the upper half of a float64 is zero or huge, and never an id."""
+    head = file.head(1000 * RECORD.itemsize)
+    contexts = np.frombuffer(head, RECORD, len(head) // RECORD.itemsize)["context"]
+    return bool(2 * np.count_nonzero((contexts > 0) & (contexts < 1 << 28)) >= len(contexts))
+
+
+def write_counts(counts: Counts, records: Path, vocab: Path, progress: Progress) -> None:
+    vocabulary = counts.vocabulary()
+    if len(
+        unfit := vocabulary.words.filter(pc.match_substring_regex(vocabulary.words, UNWRITABLE))
+    ):
+        raise GloveError(
+            f"Stanford's programs would misread {len(unfit):,} word(s), such as "
+            f"{unfit[0].as_py()[:60]!r}. Count again with those in --stop-words."
+        )
+    words = vocabulary.words.to_pylist()
+    if "<unk>" in words:
+        progress.note("Stanford's glove cannot save vectors for <unk>. Rename it in vocab.txt")
+    write_word_list(vocab, WordList(words, vocabulary.frequencies.tolist()))
+    # The first id of a one-sided record is the earlier word.
+    swap = counts.manifest["settings"].get("context") == "left"
+    with records.open("wb") as file:
+        for rows in counts.rows():
+            cells = _records(rows, swap)
+            file.write(cells.view(np.uint8).data)
+            if counts.triangular:
+                mirrored = _records(rows, swap=True)[cells["word"] != cells["context"]]
+                file.write(mirrored.view(np.uint8).data)
+
+
+def _records(rows: Rows, swap: bool) -> Records:
+    cells = np.empty(len(rows.counts), RECORD)
+    ids = np.repeat(rows.words, np.diff(rows.offsets)) + 1, rows.contexts + 1
+    (cells["word"], cells["context"]), cells["count"] = ids[:: -1 if swap else 1], rows.counts
+    return cells
+
+
+def read_vectors(file: Location, words: int) -> list[Floats]:
+    """Return the word rows and the context rows, each with its bias last."""
+    with file.reading() as path:
+        width, extra = divmod(size := path.stat().st_size, 2 * 8 * words)
+        if extra or width < 2:
+            raise GloveError(
+                f"{file} has {size:,} bytes, which is not two rows of float64 for each of "
+                f"{words:,} words. Give the --vocab that it was trained with."
+            )
+        with np.errstate(all="ignore"):
+            return list(np.memmap(path, "<f8", "r", shape=(2, words, width)).astype(np.float32))

@@ -1,0 +1,165 @@
+"""Every route from files to counts, on real Spark."""
+
+import base64
+import bz2
+import csv
+import gzip
+import json
+
+import numpy as np
+import plain
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from glove_spark import CountSettings, GloveError, count
+from glove_spark.corpus import portions, sources
+
+DOCUMENTS = plain.zipf_documents(0, documents=100)
+EVERY_WORD = CountSettings(min_count=1)
+
+
+def check(counts, documents, settings=EVERY_WORD):
+    known = dict(plain.vocabulary(documents, settings))
+    assert plain.stored_cells(counts) == plain.cooccurrences(documents, known, settings)
+    assert counts.manifest["tokens"] == sum(map(len, documents))
+    assert counts.manifest["documents"] == sum(map(bool, documents))
+
+
+def write_every_format(folder):
+    (folder / "in ner").mkdir(parents=True)
+    texts = [[" ".join(tokens) for tokens in DOCUMENTS[n::10]] for n in range(10)]
+    lines = ["\n".join(part).encode() for part in texts]
+    records = ["".join(json.dumps({"id": 1, "body": x}) + "\n" for x in p).encode() for p in texts]
+    (folder / "a[1]{b,c} 100%20é#?.txt").write_bytes(lines[0])
+    (folder / "in ner/b.txt.gz").write_bytes(gzip.compress(lines[1]))
+    (folder / "c.bz2").write_bytes(bz2.compress(lines[2]))
+    (folder / "d.txt.zst").write_bytes(pa.compress(lines[3], "zstd"))
+    (folder / "e.jsonl").write_bytes(records[4])
+    (folder / "f.json.zstd").write_bytes(pa.compress(records[5], "zstd"))
+    for name, part, delimiter in (("g.csv", texts[6], ","), ("h.tsv", texts[7], "\t")):
+        with (folder / name).open("w", newline="") as file:
+            wrapped = (text.replace(" ", "\n", 1) for text in part)
+            csv.writer(file, delimiter=delimiter).writerows([("id", "text"), *enumerate(wrapped)])
+    for name, part in (("i.parquet", texts[8]), ("j.parquet", texts[9])):
+        pq.write_table(pa.table({"text": [*part, None]}), folder / name, row_group_size=2)
+    (folder / "empty.txt").touch()
+
+
+@pytest.mark.parametrize("route", ["local", "local, cut up", "remote"])
+def test_a_folder_of_every_format(spark, tmp_path, remote, monkeypatch, route):
+    write_every_format(tmp_path / "corpus")
+    if route == "local, cut up":
+        monkeypatch.setattr(portions, "_MOST_A_TASK", 4000)
+        monkeypatch.setattr(portions, "_LEAST_A_TASK", 400)
+        monkeypatch.setattr(sources, "_LARGE_BZIP2", 0)
+    root = remote if route == "remote" else tmp_path
+    counts = count(spark, f"{root}/corpus", tmp_path / "out", EVERY_WORD)
+    check(counts, DOCUMENTS)
+    assert counts.manifest["corpus_files"] == 11
+
+
+def test_names_that_spark_would_skip(spark, tmp_path, remote):
+    (tmp_path / "corpus").mkdir()
+    (tmp_path / "corpus/_a.txt").write_text("a b")
+    with pytest.raises(GloveError, match=r"_a\.txt.*Rename it"):
+        count(spark, f"{remote}/corpus", tmp_path / "out")
+    (tmp_path / "corpus/12:30.txt").write_text("c d")
+    check(count(spark, tmp_path / "corpus", tmp_path / "out", EVERY_WORD), [["a", "b"], ["c", "d"]])
+
+
+@pytest.mark.parametrize("route", ["local", "remote"])
+def test_wrapped_prose_in_utf16(spark, tmp_path, remote, route):
+    (tmp_path / "corpus").mkdir()
+    for number, tokens in enumerate(DOCUMENTS[:9]):
+        (tmp_path / f"corpus/{number}.csv").write_text("\n".join(tokens), encoding="utf-16")
+    settings = CountSettings(min_count=1, document="file", encoding="utf-16", input_format="text")
+    root = remote if route == "remote" else tmp_path
+    check(count(spark, f"{root}/corpus", tmp_path / "out", settings), DOCUMENTS[:9])
+
+
+@pytest.mark.parametrize("route", ["local", "remote"])
+def test_a_crawl(spark, tmp_path, remote, notes, route):
+    blob = base64.urlsafe_b64encode(np.random.default_rng(0).bytes(750_000))
+    good = b'{"text": "a b %b c"}\n{"text": "<unk> a"}\n' % blob
+    (tmp_path / "old one.jsonl").write_bytes(good + b'{"text": "caf\xe9"}\n{"text": "cu')
+    corpus = f"{remote if route == 'remote' else tmp_path}/old one.jsonl"
+    with pytest.raises(GloveError, match=r"old one\.jsonl is not UTF-8"):
+        count(spark, corpus, tmp_path / "out")
+    settings = CountSettings(min_count=1, tokenizer="whitespace", skip_bad_records=True)
+    counts = count(spark, corpus, tmp_path / "out", settings, progress=notes)
+    assert counts.vocabulary().words.to_pylist() == ["a", "<unk>", "b", "c"]
+    assert plain.stored_cells(counts)["b", "c"] == 1
+    assert (counts.manifest["skipped"], counts.manifest["long_tokens"]) == (2, 1)
+    assert "old one.jsonl" in notes.text
+
+
+@pytest.mark.parametrize("route", ["file", "DataFrame"])
+def test_one_long_line_is_exact_and_shared_among_the_cores(spark, tmp_path, route):
+    ids = np.random.default_rng(0).integers(40, size=1_500_000)
+    text = " ".join(np.array([f"w{n}" for n in range(40)])[ids])
+    (tmp_path / "text8").write_text(text)
+    corpus = tmp_path / "text8" if route == "file" else spark.createDataFrame([(text,)])
+    spark.sparkContext.setJobGroup(route, "")
+    counts = count(spark, corpus, tmp_path / "out", CountSettings(window=5, weighting="flat"))
+    expected = np.zeros((40, 40))
+    for distance in range(1, 6):
+        np.add.at(expected, (ids[distance:], ids[:-distance]), 1)
+    assert plain.stored_cells(counts) == {
+        (f"w{i}", f"w{j}"): x for (i, j), x in np.ndenumerate(expected + expected.T)
+    }
+    assert counts.manifest["documents"] == 1
+    tracker = spark.sparkContext.statusTracker()
+    stages = sorted(tracker.getJobInfo(max(tracker.getJobIdsForGroup(route))).stageIds)
+    assert [tracker.getStageInfo(stage).numTasks for stage in stages[1:]] == [2, 2]
+
+
+def test_any_dataframe(spark, tmp_path):
+    frame = spark.createDataFrame(
+        [(1, "x y", ["A", "b"])], "id int, `ti.tle` string, t array<string>"
+    )
+    with pytest.raises(GloveError, match=r"'id', 'ti\.tle', 't'.*--text-column"):
+        count(spark, frame, tmp_path)
+    with pytest.raises(GloveError, match="'id' holds int32"):
+        count(spark, frame, tmp_path, CountSettings(text_column="id"))
+    check(count(spark, frame.drop("t"), tmp_path / "only", EVERY_WORD), [["x", "y"]])
+    check(
+        count(spark, frame, tmp_path / "t", CountSettings(min_count=1, text_column="t")),
+        [["A", "b"]],
+    )
+
+
+def test_parquet_columns_of_other_types(spark, tmp_path):
+    (folder := tmp_path / "corpus").mkdir()
+    pq.write_table(
+        pa.table({"n": [1], "w": pa.array(["A b"]).dictionary_encode()}), folder / "a.pq"
+    )
+    pq.write_table(pa.table({"tokens": [["C d", None, "e"], None]}), folder / "b.pq")
+    pq.write_table(pa.table({"text": pa.nulls(2)}), folder / "c.pq")
+    check(count(spark, folder, tmp_path / "out", EVERY_WORD), [["a", "b"], ["C d", "e"]])
+
+
+def test_a_remote_table_that_lacks_the_column_is_named(spark, tmp_path, remote, notes):
+    pq.write_table(pa.table({"text": ["a b"]}), tmp_path / "a.parquet")
+    pq.write_table(pa.table({"body": ["c d"]}), tmp_path / "b.parquet")
+    count(spark, f"{remote}/*.parquet", tmp_path / "out", EVERY_WORD, progress=notes)
+    assert "b.parquet" in notes.text
+
+
+def test_a_fixed_vocabulary_and_stop_words(spark, tmp_path, notes):
+    (corpus := tmp_path / "a.txt").write_text("The cat don't sit on the café mat, the cat")
+    (tmp_path / "vocab").write_bytes(
+        "\ufeffCat 9\r\n\r\ncafe\u0301\r\nthe\r\nunseen\r\ncat".encode()
+    )
+    (tmp_path / "stop").write_text("THE\ndon't\n")
+    fixed = CountSettings(vocab=tmp_path / "vocab", stop_words=tmp_path / "stop", window=1)
+    counts = count(spark, corpus, tmp_path / "fixed", fixed, progress=notes)
+    assert counts.vocabulary().words.to_pylist() == ["cat", "café", "unseen"]
+    assert plain.stored_cells(counts) == {("cat", "café"): 2, ("café", "cat"): 2}
+    assert "'unseen'" in notes.text
+    stopped = CountSettings(stop_words=tmp_path / "stop", min_count=1, max_vocab=3)
+    words = count(spark, corpus, tmp_path / "stopped", stopped).vocabulary().words
+    assert words.to_pylist() == ["cat", "café", "mat"]
+    (tmp_path / "stop").write_text("a\nb c d\n")
+    with pytest.raises(GloveError, match="line 2"):
+        count(spark, corpus, tmp_path / "bad", stopped)
