@@ -1,12 +1,15 @@
 """Tables of documents: JSON Lines, CSV and TSV, and columns that are already in Arrow."""
 
 import csv
+import io
 import json
 import math
 import re
 from collections import deque
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import chain, islice
+from operator import itemgetter
 from typing import Any
 
 import pyarrow as pa
@@ -19,6 +22,7 @@ from glove_spark.errors import GloveError
 from glove_spark.threads import in_groups
 
 _SAMPLE = 1000
+_LINES_AT_ONCE = 64
 _BYTES_A_PIECE = 1 << 20
 _NUMBER = re.compile(r"[\s\d.,:/+-]*")
 _STRING, _TOKENS = pa.large_string(), pa.large_list(pa.large_string())
@@ -94,7 +98,7 @@ def read_csv(blocks: Iterable[bytes], file: Reading, delimiter: str) -> Iterator
     if not (sample := list(islice(rows, _SAMPLE))):
         return
     column, has_header = _csv_column(sample, file)
-    yield from _pieces((row[column] for row in chain(sample[has_header:], rows)), file)
+    yield from _pieces(map(itemgetter(column), chain(sample[has_header:], rows)), file)
 
 
 def _csv_column(sample: list[list[str]], file: Reading) -> tuple[int, bool]:
@@ -127,7 +131,14 @@ def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[
             borrowed.append(line)
             yield line
 
-    for line in iter(take, None):
+    while returned or (batch := list(islice(lines, _LINES_AT_ONCE))):
+        if not returned:
+            if simple := _simple_rows(batch, delimiter, width):
+                number += len(simple)
+                yield from simple
+                continue
+            returned.extend(batch)
+        line = returned.popleft()
         row = plain = line.rstrip("\r\n").split(delimiter)
         borrowed: list[str] = []
         if '"' in line:
@@ -156,6 +167,15 @@ def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[
         )
 
 
+def _simple_rows(lines: list[str], delimiter: str, width: int) -> list[list[str]] | None:
+    """Parse lines at once, if each is a whole and sound row."""
+    with suppress(csv.Error):
+        rows = list(csv.reader(lines, delimiter=delimiter, strict=True))
+        if width and len(rows) == len(lines) and set(map(len, rows)) == {width}:
+            return rows
+    return None
+
+
 def _is_unquoted(row: list[str], borrowed: list[str], width: int) -> bool:
     """Say whether a line's quote is unmatched, or matched only by swallowing whole rows."""
     whole_rows = all(line.count("\t") == width - 1 for line in borrowed)
@@ -163,13 +183,12 @@ def _is_unquoted(row: list[str], borrowed: list[str], width: int) -> bool:
 
 
 def _lines(blocks: Iterable[bytes], file: Reading) -> Iterator[str]:
-    for block, _ in whole_lines(blocks, file):
-        for line in block.splitlines(keepends=True):
-            yield line.decode().removeprefix("\ufeff") or "\n"
+    texts = (block.decode().replace("\ufeff", "") for block, _ in whole_lines(blocks, file))
+    return chain.from_iterable(io.StringIO(text, newline="") for text in texts)
 
 
 def _pieces(cells: Iterable[str | list[str]], file: Reading) -> Iterator[Piece]:
-    for held in in_groups(cells, lambda cell: len(cell) + 16, _BYTES_A_PIECE):
+    for held in in_groups(filter(None, cells), len, _BYTES_A_PIECE):
         for python, arrow in ((str, _STRING), (list, _TOKENS)):
             if alike := [cell for cell in held if type(cell) is python]:
                 try:

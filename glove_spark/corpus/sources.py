@@ -40,7 +40,7 @@ Read = Callable[[Batches, Tally], Iterator[Piece]]
 
 _LARGEST_FETCHED = 1 << 30
 _HEAD_BYTES = 4 << 20
-_LARGE_BZIP2 = 64 << 20
+_LARGE_BZIP2 = 8 << 20
 
 
 class Source(NamedTuple):
@@ -94,7 +94,8 @@ def read_corpus(
         streams = by_lines and _spark_decompresses(spark, file.location.name)
         # Only Hadoop can split a bzip2 file, which repays its slower decoder on a large one.
         splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
-        if isinstance(file.location, LocalLocation) and not (splits and file.is_visible):
+        splits &= file.is_visible and not settings.skip_bad_records
+        if isinstance(file.location, LocalLocation) and not splits:
             path = str(file.location.path.absolute())
             local.append(Portion(path, kind, file.status.size, by_lines))
         else:

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glove_spark import CountSettings, GloveError
-from glove_spark.corpus import lines
+from glove_spark.corpus import lines, records
 from glove_spark.corpus.formats import format_of
 from glove_spark.corpus.parsing import read_stream
 from glove_spark.corpus.reading import Reading, Tally
@@ -91,7 +91,10 @@ def test_what_the_standard_library_writes_in_blocks_of_any_size(texts, size, kin
         csv.writer(file).writerows([("id", "text"), *enumerate(texts)])
     else:
         file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
-    with mock.patch.object(lines, "_BLOCK_BYTES", size):
+    with (
+        mock.patch.object(lines, "_BLOCK_BYTES", size),
+        mock.patch.object(records, "_LINES_AT_ONCE", size),
+    ):
         found = read(f"a.{kind}", file.getvalue(), tokenizer="whitespace")
     assert found == [text.split() for text in texts if text.split()]
 

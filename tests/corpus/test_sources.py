@@ -59,6 +59,14 @@ def test_a_folder_of_every_format(spark, tmp_path, remote, monkeypatch, route):
     assert counts.manifest["corpus_files"] == 11
 
 
+@pytest.mark.parametrize(("name", "compress"), [("a.gz", gzip.compress), ("a.bz2", bz2.compress)])
+def test_an_archive_that_spark_finds_cut_short_is_named(spark, tmp_path, remote, name, compress):
+    content = compress(b"".join(b"%d b c\n" % n for n in range(99_999)), 1)
+    (tmp_path / name).write_bytes(content[: len(content) * 2 // 3])
+    with pytest.raises(GloveError, match=f"Cannot read .*{name}"):
+        count(spark, f"{remote}/{name}", tmp_path / "out")
+
+
 def test_names_that_spark_would_skip(spark, tmp_path, remote):
     (tmp_path / "corpus").mkdir()
     (tmp_path / "corpus/_a.txt").write_text("a b")
