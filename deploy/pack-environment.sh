@@ -18,7 +18,8 @@ environment=$folder/environment
 python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys.executable))')
 "$python" -m venv "$environment"
 "$environment/bin/pip" install --quiet --no-deps "$project"
-# The cluster brings its own PySpark, and Delta's JARs are not Python's to supply.
+# The cluster brings its own PySpark, which delta-spark would otherwise pull in.
+"$environment/bin/pip" install --quiet --no-deps delta-spark
 "$environment/bin/python" -I - >"$folder/requirements.txt" <<'PYTHON'
 from importlib.metadata import requires
 

@@ -9,6 +9,7 @@ from glove_spark.settings import Cluster, CountSettings, ExportSettings, TrainSe
 
 if TYPE_CHECKING:
     from glove_spark.counting.job import count
+    from glove_spark.describe import info
     from glove_spark.exchange.exports import export
     from glove_spark.exchange.import_counts import import_counts
     from glove_spark.exchange.import_vectors import import_vectors
@@ -16,7 +17,6 @@ if TYPE_CHECKING:
     from glove_spark.planning.plan import Size, plan
     from glove_spark.spark.session import start_spark
     from glove_spark.storage.counts import Counts
-    from glove_spark.storage.info import info
     from glove_spark.storage.model import Model
     from glove_spark.training.job import train
     from glove_spark.vectors.evaluation import evaluate
@@ -58,7 +58,7 @@ _HOMES = {
     "export": "exchange.exports",
     "import_counts": "exchange.import_counts",
     "import_vectors": "exchange.import_vectors",
-    "info": "storage.info",
+    "info": "describe",
     "plan": "planning.plan",
     "run": "pipeline",
     "start_spark": "spark.session",

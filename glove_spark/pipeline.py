@@ -17,7 +17,13 @@ from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
 from glove_spark.storage.run import TEXT, check_run_folder, writing_text
-from glove_spark.training.job import choose_fitting_grid, draft_model, finish_model, model_origin
+from glove_spark.training.job import (
+    choose_fitting_grid,
+    draft_model,
+    finish_model,
+    load_start,
+    model_origin,
+)
 from glove_spark.vectors.text import require_writable_words
 
 
@@ -40,6 +46,7 @@ def run(
     counting, training = counting or CountSettings(), training or TrainSettings()
     root = locate(out, spark)
     check_run_folder(root)
+    start = load_start(spark, training)
     job = CountingJob.of(spark, corpus, counting, progress)
 
     def refuse_early(census: Census) -> None:
@@ -51,7 +58,7 @@ def run(
         root.removed_on_failure(),
         drafting(root / "counts", "counts", overwrite, job.origin) as first,
         drafting(
-            root / "model", "model", overwrite, model_origin(first.data.name, training)
+            root / "model", "model", overwrite, model_origin(first.data.name, training, start)
         ) as second,
     ):
         if (root / TEXT).exists() and not overwrite and not second.result:
@@ -63,7 +70,7 @@ def run(
             if not stored_kind(first.root):  # They replace nothing, and `train` can use them.
                 first.publish()
                 first.sweep()
-        model = draft_model(spark, counts, second, training, progress)
+        model = draft_model(spark, counts, second, training, start, progress)
         with progress.stage("Writing vectors"), locked(root), writing_text(root) as file:
             write_glove(model, file)
             second.require_claim()

@@ -10,13 +10,23 @@ from typing import Any, Literal, TypeVar, get_args, get_origin
 from glove_spark.errors import GloveError
 
 Tokenizer = Literal["words", "whitespace"]
-InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet"]
+InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet", "delta"]
 Document = Literal["line", "file"]
 Context = Literal["symmetric", "left", "right"]
 Weighting = Literal["harmonic", "flat"]
 Optimizer = Literal["adam", "adagrad", "sgd"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
 CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
+
+READING = (
+    "input_format",
+    "text_column",
+    "corpus_version",
+    "encoding",
+    "document",
+    "skip_bad_records",
+)
+"""The settings that describe one corpus's files, and so may differ from one append to the next."""
 
 T = TypeVar("T")
 
@@ -93,6 +103,9 @@ class CountSettings(_Seeded):
     text_column: str | None = _setting(
         None, "The column of a table that holds the text. [default: 'text', or the only such one]"
     )
+    corpus_version: int | None = _setting(
+        None, "The version of a Delta table to read. [default: the latest]"
+    )
     encoding: str = _setting("utf-8", "The encoding of the files, such as cp1252 or utf-16.")
     document: Document = _setting(
         "line", "What a document is in plain text. 'file' suits hard-wrapped prose."
@@ -122,6 +135,9 @@ class CountSettings(_Seeded):
         "Drop at random some tokens of words whose share of the corpus is above this, such as "
         "1e-4. At 0, counts are exact.",
         most=1,
+    )
+    table_format: Literal["parquet", "delta"] = _setting(
+        "parquet", "How counts are stored. Only those in Delta can be appended to."
     )
 
     def __post_init__(self) -> None:
@@ -170,6 +186,12 @@ class TrainSettings(_Seeded):
         positive=True,
         most=1,
     )
+    init: str | None = _setting(
+        None, "Start from this model or file of vectors, matched by word. It sets --dim."
+    )
+    anchor: float = _setting(
+        0.0, "Penalty on how far each word moves from its --init vector, such as 1.", most=1e9
+    )
     partitions: int | None = _setting(
         None,
         "Parts of the counts that train side by side and are then merged. [default: one that "
@@ -185,12 +207,17 @@ class TrainSettings(_Seeded):
         most=16,
     )
 
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.anchor and not self.init:
+            raise GloveError("--anchor holds words near the vectors of --init. Give that too.")
+
 
 @dataclass(frozen=True, kw_only=True)
 class ExportSettings(Settings):
     """How a model is written for other tools."""
 
-    format: VectorFormat = _setting("glove", "The format to write.")
+    format: Literal[VectorFormat, "delta"] = _setting("glove", "The format to write.")
     vectors: Literal["sum", "word", "context", "both"] = _setting(
         "sum", "Word plus context vectors, either alone, or both side by side."
     )

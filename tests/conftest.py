@@ -11,8 +11,10 @@ hypothesis.settings.load_profile("quick")
 
 
 @pytest.fixture(scope="session")
-def spark():
-    session = glove_spark.start_spark("local[2]", {"spark.sql.shuffle.partitions": "2"})
+def spark(tmp_path_factory):
+    warehouse = str(tmp_path_factory.mktemp("warehouse"))
+    conf = {"spark.sql.shuffle.partitions": "2", "spark.sql.warehouse.dir": warehouse}
+    session = glove_spark.start_spark("local[2]", conf, delta=True)
     yield session
     session.stop()
 

@@ -1,5 +1,6 @@
 """Slow versions of the fast paths, plain enough to check by eye, and small data for them."""
 
+import struct
 import unicodedata
 from collections import Counter
 from fractions import Fraction
@@ -117,3 +118,11 @@ def topic_documents(seed=0, topics=6, words=10, documents=600):
 def write_corpus(path, documents):
     path.write_text("".join(" ".join(tokens) + "\n" for tokens in documents), encoding="utf-8")
     return path
+
+
+def read_stanford(folder):
+    words = [line.split(" ")[0] for line in (folder / "vocab.txt").read_text().splitlines()]
+    records = list(struct.iter_unpack("<iid", (folder / "cooccurrence.bin").read_bytes()))
+    cells = {(words[i - 1], words[j - 1]): x for i, j, x in records}
+    assert len(cells) == len(records)
+    return cells

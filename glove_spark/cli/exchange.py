@@ -21,6 +21,7 @@ def export(source: str, out: str, overwrite: bool, **flags: Any) -> None:
     and go to vocab.txt and cooccurrence.bin in the folder --out.
     """
     settings = settings_from(ExportSettings, flags)
+    flags["delta"] |= settings.format == "delta"
     with session_if_remote(flags, source, out) as (spark, progress):
         files = glove_spark.export(
             source, out, settings, spark=spark, overwrite=overwrite, progress=progress

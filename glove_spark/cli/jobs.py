@@ -1,13 +1,16 @@
 """The commands that run on Spark: run, count and train."""
 
+from dataclasses import asdict, replace
 from typing import Any
 
 import click
 
 import glove_spark
-from glove_spark.cli.options import setting_options, settings_from, with_options
+from glove_spark.cli.options import is_given, setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session
 from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.storage.location import is_delta_table, is_remote, locate
+from glove_spark.storage.manifest import find_counts
 
 
 @with_options([*setting_options(CountSettings, TrainSettings), *job_options("FOLDER")])
@@ -19,8 +22,10 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
     CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV or Parquet. The folder --out
     gets counts, model and vectors.txt.
     """
-    settings = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
+    counting, training = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
+    flags["delta"] |= _touches_delta(corpus, counting)
     with session(flags) as (spark, progress):
+        settings = counting, _with_dim_of_init(training, spark)
         model = glove_spark.run(
             spark, corpus, out, *settings, overwrite=overwrite, progress=progress
         )
@@ -31,15 +36,23 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
 @with_options([*setting_options(CountSettings), *job_options("FOLDER")])
 @click.command()
 @click.argument("corpus", nargs=-1, required=True)
-def count(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> None:
+@click.option("--append", is_flag=True, help="Add what is new to the counts in --out.")
+def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **flags: Any) -> None:
     """Count which words occur near which.
 
     CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV or Parquet.
     """
     settings = settings_from(CountSettings, flags)
+    flags["delta"] |= append or _touches_delta(corpus, settings)
     with session(flags) as (spark, progress):
+        if append and find_counts(locate(out, spark)):
+            from glove_spark.counting.append import inherited_settings
+
+            stored = inherited_settings(glove_spark.Counts.open(out, spark))
+            given = {name: value for name, value in asdict(settings).items() if is_given(name)}
+            settings = replace(stored, **given)
         counts = glove_spark.count(
-            spark, corpus, out, settings, overwrite=overwrite, progress=progress
+            spark, corpus, out, settings, overwrite=overwrite, append=append, progress=progress
         )
     progress.note(f"{_summarize_counts(counts.manifest)} Written to {out}")
 
@@ -47,17 +60,40 @@ def count(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> N
 @with_options([*setting_options(TrainSettings), *job_options("FOLDER")])
 @click.command()
 @click.argument("counts")
-def train(counts: str, out: str, overwrite: bool, **flags: Any) -> None:
+@click.option("--counts-version", type=int, help="An earlier version of counts in Delta.")
+def train(counts: str, counts_version: int | None, out: str, overwrite: bool, **flags: Any) -> None:
     """Fit vectors to counts.
 
     COUNTS is the --out folder of count or run.
     """
     settings = settings_from(TrainSettings, flags)
+    flags["delta"] |= counts_version is not None
     with session(flags) as (spark, progress):
+        opened = glove_spark.Counts.open(counts, spark, counts_version)
         model = glove_spark.train(
-            spark, counts, out, settings, overwrite=overwrite, progress=progress
+            spark,
+            opened,
+            out,
+            _with_dim_of_init(settings, spark),
+            overwrite=overwrite,
+            progress=progress,
         )
     progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
+
+
+def _touches_delta(corpus: tuple[str, ...], settings: CountSettings) -> bool:
+    """Say what can be told before Spark starts, which is when its JARs are chosen."""
+    local = (locate(path) for path in corpus if not is_remote(path))
+    asked = "delta" in (settings.input_format, settings.table_format)
+    return asked or settings.corpus_version is not None or any(map(is_delta_table, local))
+
+
+def _with_dim_of_init(settings: TrainSettings, spark: Any) -> TrainSettings:
+    if not settings.init or is_given("dim"):
+        return settings
+    from glove_spark.training.warm import Start
+
+    return replace(settings, dim=Start.load(settings.init, spark).dim)
 
 
 def _summarize_counts(facts: dict[str, Any]) -> str:
@@ -66,7 +102,7 @@ def _summarize_counts(facts: dict[str, Any]) -> str:
     return (
         f"{facts['corpus_files']:,} file(s), {facts['documents']:,} documents, {facts['tokens']:,} "
         f"tokens ({outside:.1%} outside the vocabulary), {facts['words']:,} words, "
-        f"{facts['pairs']:,} pairs"
+        f"{facts['pairs'] or facts['stored_pairs']:,} pairs{'' if facts['pairs'] else ' at most'}"
         + "".join(f", {facts[key]:,} {what}" for key, what in omissions.items() if facts[key])
         + "."
     )

@@ -5,6 +5,7 @@ from dataclasses import fields
 from typing import Any, TypeVar
 
 import click
+from click.core import ParameterSource
 
 from glove_spark.settings import Settings, choices, flag, value_type
 
@@ -41,3 +42,8 @@ def setting_options(*kinds: type[Settings], only: Collection[str] = ()) -> list[
 
 def settings_from(kind: type[Kind], flags: dict[str, Any]) -> Kind:
     return kind(**{one.name: flags[one.name] for one in fields(kind) if one.name in flags})
+
+
+def is_given(name: str) -> bool:
+    """Say whether the user typed a flag, even with its default value."""
+    return click.get_current_context().get_parameter_source(name) is not ParameterSource.DEFAULT

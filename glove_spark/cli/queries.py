@@ -9,6 +9,10 @@ import click
 import glove_spark
 from glove_spark.cli.options import json_option
 
+_VERSION = (
+    "version {version}: {time}, {added_tokens:,} tokens added, {words:,} words, drift {drift:.2%}"
+)
+
 
 @click.command()
 @click.argument("path")
@@ -72,7 +76,10 @@ def _coverage(score: dict[str, Any], unit: str) -> str:
 
 def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
     for key, value in facts.items():
-        if isinstance(value, dict):
+        if key == "history" and value:
+            yield f"{indent}history:"
+            yield from (f"{indent}  {_VERSION.format_map(entry)}" for entry in value)
+        elif isinstance(value, dict):
             yield f"{indent}{key}:"
             yield from _outline(value, indent + "  ")
         elif value is not None:

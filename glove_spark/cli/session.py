@@ -44,6 +44,11 @@ def job_options(out: str) -> list[click.Option]:
             callback=_parse_conf,
             help="A Spark setting. May be repeated.",
         ),
+        click.Option(
+            ["--delta"],
+            is_flag=True,
+            help="Load Delta Lake. [default: where it is seen to be needed]",
+        ),
         click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
         click.Option(["--quiet"], is_flag=True, help="Show no progress."),
     ]
@@ -72,7 +77,9 @@ def session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
         if not (spark := SparkSession.getActiveSession()):
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
                 pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
-                spark = ours.enter_context(start_spark(flags["master"], flags["conf"]))
+                spark = ours.enter_context(
+                    start_spark(flags["master"], flags["conf"], delta=flags["delta"])
+                )
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, partial(_interrupt, spark, interrupted))
         try:
@@ -91,6 +98,11 @@ def session_if_remote(
 ) -> AbstractContextManager[tuple[SparkSession | None, Progress]]:
     """Start Spark only where its Hadoop client may be needed to reach a path."""
     submitted = "PYSPARK_GATEWAY_PORT" in os.environ
-    if submitted or flags["conf"] or any(path and is_remote(path) for path in paths):
+    if (
+        submitted
+        or flags["conf"]
+        or flags["delta"]
+        or any(path and is_remote(path) for path in paths)
+    ):
         return session(flags)
     return nullcontext((None, choose_display(flags["quiet"])))

@@ -75,8 +75,8 @@ def _files_below(folder: Location, progress: Progress) -> Iterator[File]:
         )
     if any("/_delta_log/" in f"/{name}" for name in files):
         raise GloveError(
-            f"{folder} holds a Delta table, whose files include deleted rows. Read it with Spark, "
-            "and pass the DataFrame from Python."
+            f"{folder} holds a Delta table, whose files include deleted rows. Give that table's "
+            "folder as the whole corpus."
         )
     if hidden := {name for name in files if _HIDDEN.search(f"/{name}")}:
         progress.note(f"Left out {len(hidden)} hidden file(s), such as {folder / min(hidden)}")

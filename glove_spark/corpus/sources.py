@@ -3,7 +3,7 @@
 Local files         Tasks open them, which is fastest, and works for any name and size.
 Remote lines        Spark splits and decompresses the files, and passes their lines on as bytes.
 Other remote files  Spark fetches each whole, since a CSV record or a document can span lines.
-Tables              DataFrames, and remote Parquet files. Spark passes one column on.
+Tables              DataFrames, Delta tables and remote Parquet files. Spark passes one column on.
 """
 
 import os
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial, reduce
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -22,6 +22,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 from glove_spark.corpus import parsing, records
 from glove_spark.corpus.files import File, find_files, require_visible
 from glove_spark.corpus.formats import compression_of, format_of
+from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.lines import read_blocks
 from glove_spark.corpus.parsing import Batches
 from glove_spark.corpus.portions import Portion, share_out
@@ -29,8 +30,9 @@ from glove_spark.corpus.reading import Piece, Reading, Tally
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings, InputFormat
+from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.resources import task_slots, task_threads
-from glove_spark.storage.location import LocalLocation, PathLike
+from glove_spark.storage.location import LocalLocation, PathLike, is_delta_table, locate
 from glove_spark.storage.manifest import fingerprint
 
 Corpus = PathLike | Sequence[PathLike] | DataFrame
@@ -61,6 +63,11 @@ class Documents:
     files: int = 0
     stamp: str | None = None
     """Changes if the corpus does. A DataFrame has none."""
+    table: dict[str, Any] | None = None
+    """The Delta table and version, if it is one."""
+
+    def facts(self) -> dict[str, Any]:
+        return {"corpus_files": self.files, "corpus": self.table}
 
     def map(self, task: Callable[[int, Read, int, Batches], Batches], schema: str) -> DataFrame:
         """Run ``task(number, read, threads, batches)`` on each partition of each source."""
@@ -72,15 +79,58 @@ class Documents:
 
 
 def read_corpus(
-    spark: SparkSession, corpus: Corpus, settings: CountSettings, progress: Progress
+    spark: SparkSession,
+    corpus: Corpus,
+    settings: CountSettings,
+    progress: Progress,
+    ledger: Ledger | None = None,
 ) -> Documents:
-    if isinstance(corpus, DataFrame):
-        return Documents(
-            spark, [_table(corpus, settings, "The DataFrame", sql.lit("The DataFrame"))]
-        )
-    files = find_files(
-        spark, [corpus] if isinstance(corpus, str | os.PathLike) else corpus, progress
+    """Find a corpus or, given a `ledger`, the part of it that is new. That may be no source."""
+    paths = (
+        []
+        if isinstance(corpus, DataFrame)
+        else [corpus]
+        if isinstance(corpus, str | os.PathLike)
+        else corpus
     )
+    if len(paths) == 1 and (table := _delta_table(spark, paths[0], settings)):
+        return _from_delta(table, settings, ledger or Ledger())
+    if settings.corpus_version is not None or settings.input_format == "delta":
+        raise GloveError("--corpus-version and --input-format delta take one Delta table, alone.")
+    if isinstance(corpus, DataFrame):
+        source = _table(corpus, settings, "The DataFrame", sql.lit("The DataFrame"))
+        is_new = not ledger or ledger.is_new_frame(source.frame.select(source.frame.columns[0]))
+        return Documents(spark, [source] * is_new)
+    files = find_files(spark, paths, progress)
+    return _from_files(spark, ledger.new_files(files, progress) if ledger else files, settings)
+
+
+def _delta_table(spark: SparkSession, path: PathLike, settings: CountSettings) -> Table | None:
+    by_path = is_delta_table(location := locate(path, spark))
+    if not by_path and settings.input_format != "delta":
+        return None
+    require_delta(spark)
+    return Table(spark, location.uri) if by_path else Table.named(spark, os.fspath(path))
+
+
+def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Documents:
+    """Fix the version once, so that both passes see the same rows."""
+    table_id, version = table.latest()
+    if (wanted := settings.corpus_version) is not None and wanted > version:
+        raise GloveError(f"{table.uri} has no version {wanted}. Its latest is {version}.")
+    version = version if wanted is None else wanted
+    if (rows := ledger.new_rows(table, table_id, version)) is None:
+        return Documents(table.spark, [])
+    entry = next(entry for entry in ledger.tables.values() if entry["id"] == table_id)
+    entry["column"] = settings.text_column or entry.get("column")
+    source = _table(
+        rows, replace(settings, text_column=entry["column"]), table.uri, sql.lit(table.uri)
+    )
+    origin = {"table": table.uri, "id": table_id, "version": version}
+    return Documents(table.spark, [source], len(rows.inputFiles()), fingerprint(origin), origin)
+
+
+def _from_files(spark: SparkSession, files: list[File], settings: CountSettings) -> Documents:
     formats = {file: settings.input_format or format_of(str(file.location)) for file in files}
     if settings.document == "file" and (tables := [f for f in files if formats[f] != "text"]):
         raise GloveError(

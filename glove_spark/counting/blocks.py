@@ -9,15 +9,14 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
 from glove_spark.errors import GloveError
 from glove_spark.spark.reports import Reports, new_reports, report
 from glove_spark.spark.routing import routing_keys
-from glove_spark.storage.counts import PAIRS_SCHEMA, Rows, write_pairs, written_blocks
-from glove_spark.storage.location import Location
+from glove_spark.storage.counts import PAIRS_SCHEMA, Rows
+from glove_spark.storage.tables import PairTable
 
 PARTS_SCHEMA = "route int, part binary"
 
@@ -47,16 +46,16 @@ def store_blocks(
     blocks: int,
     merge: Callable[[Iterator[Any]], Iterable[Rows]],
     triangular: bool,
-    data: Location,
+    table: PairTable,
 ) -> dict[str, Any]:
     """Merge each block's parts and write its rows. Return the manifest's facts about them."""
     reports = new_reports(parts.sparkSession)
     task = partial(_merge_block, merge, triangular, reports)
-    write_pairs(parts.repartition(blocks, "route").mapInArrow(task, PAIRS_SCHEMA), data)
-    if not {block for _, block in reports.value} <= written_blocks(data):
+    table.write(parts.repartition(blocks, "route").mapInArrow(task, PAIRS_SCHEMA))
+    if not {block for _, block in reports.value} <= table.written_blocks():
         raise GloveError(
-            f"The executors wrote counts that the driver cannot see in {data}. On a cluster, --out "
-            "must be a place that all machines share, such as hdfs:// or s3a://."
+            f"The executors wrote counts that the driver cannot see in {table.folder}. On a "
+            "cluster, --out must be a place that all machines share, such as hdfs:// or s3a://."
         )
     return {
         "pairs": sum(cells for cells, _ in reports.value.values()),
@@ -73,18 +72,8 @@ def _merge_block(
 ) -> Iterator[pa.RecordBatch]:
     cells, total = 0, 0.0
     for rows in merge(received(batches)):
-        more_cells, more_total = _tally(rows, triangular)
+        more_cells, more_total = rows.tally(triangular)
         cells, total = cells + more_cells, total + more_total
         yield rows.to_arrow()
     if cells:
         report(reports, (cells, total))
-
-
-def _tally(rows: Rows, triangular: bool) -> tuple[int, float]:
-    """Count the cells of the whole matrix that these rows stand for, and sum them."""
-    cells, total = len(rows.counts), float(rows.counts.sum())
-    if not triangular:
-        return cells, total
-    last = rows.offsets[1:] - 1
-    diagonal = rows.counts[last[rows.contexts[last] == rows.words]]
-    return 2 * cells - len(diagonal), 2 * total - float(np.sum(diagonal))

@@ -1,23 +1,29 @@
 """The counting job: two passes over the corpus, one shuffle, and Parquet."""
 
 from collections.abc import Callable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
+from typing import Any
 
 from pyspark.sql import SparkSession
 
 from glove_spark import __version__
+from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.sources import Corpus, Documents, read_corpus
+from glove_spark.counting import append as appending
+from glove_spark.counting.batches import Batch, new_batch
 from glove_spark.counting.pairs import count_pairs
 from glove_spark.counting.vocabulary import Census, Lists, count_words
 from glove_spark.errors import GloveError
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings
+from glove_spark.spark.delta import require_delta
 from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.stage import explained_failures, spark_stage
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import Draft, drafting
-from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.manifest import find_counts, fingerprint
+from glove_spark.storage.tables import ParquetPairs
 
 
 @explained_failures()
@@ -28,12 +34,23 @@ def count(
     settings: CountSettings | None = None,
     *,
     overwrite: bool = False,
+    append: bool = False,
     progress: Progress = SILENT,
 ) -> Counts:
-    """Count which words occur near which, and store the result in the folder `out`."""
+    """Count which words occur near which, and store the result in the folder `out`.
+
+    With `append`, add to the counts that are there. `settings` then default to theirs.
+    """
+    root = locate(out, spark)
+    if append and overwrite:
+        raise GloveError("--append keeps the counts, and --overwrite replaces them. Choose one.")
+    if append and (existing := find_counts(root)):
+        economize_addresses(spark)
+        return appending.append(spark, corpus, existing, settings, progress)
     settings = settings or CountSettings()
+    settings = replace(settings, table_format="delta") if append else settings
     job = CountingJob.of(spark, corpus, settings, progress)
-    with drafting(locate(out, spark), "counts", overwrite, job.origin) as draft:
+    with drafting(root, "counts", overwrite, job.origin) as draft:
         counts = job.fill(draft)
         draft.publish()
         draft.finish()
@@ -46,6 +63,8 @@ class CountingJob:
 
     documents: Documents
     lists: Lists
+    ledger: Ledger | None
+    """Kept only by counts in Delta."""
     settings: CountSettings
     progress: Progress
 
@@ -54,8 +73,11 @@ class CountingJob:
         cls, spark: SparkSession, corpus: Corpus, settings: CountSettings, progress: Progress
     ) -> "CountingJob":
         economize_addresses(spark)
-        documents = read_corpus(spark, corpus, settings, progress)
-        return cls(documents, Lists.read(spark, settings), settings, progress)
+        ledger = Ledger() if settings.table_format == "delta" else None
+        if ledger:
+            require_delta(spark)
+        documents = read_corpus(spark, corpus, settings, progress, ledger)
+        return cls(documents, Lists.read(spark, settings), ledger, settings, progress)
 
     @property
     def origin(self) -> str | None:
@@ -71,16 +93,24 @@ class CountingJob:
         if draft.result:
             self.progress.note("Using the counts that the interrupted job finished")
             return Counts(**vars(draft.result))
-        with spark_stage(self.documents.spark, self.progress, "Counting words"):
-            census = count_words(self.documents, self.settings, self.lists, self.progress)
-        approve(census)
-        census.vocabulary.write(draft.data)
-        with spark_stage(self.documents.spark, self.progress, "Counting pairs"):
-            cells = count_pairs(self.documents, census, self.settings, draft.data)
-        if not cells["pairs"]:
+        if self.ledger:
+            batch = Batch(self.documents, self.lists, self.ledger, self.settings, None)
+            facts = batch.write(new_batch(draft.data), self.progress, approve)
+        else:
+            facts = self._write_parquet(draft.data, approve)
+        if not facts["pairs"]:
             raise GloveError(
                 "No two words of the vocabulary share a line, so there is nothing to count. Put "
                 "each document on one line, use --document file, or lower --min-count."
             )
-        facts = {"corpus_files": self.documents.files, **census.facts(), **cells}
-        return Counts(**vars(draft.seal({**facts, "settings": asdict(self.settings)})))
+        return Counts(**vars(draft.seal(facts)))
+
+    def _write_parquet(self, data: Location, approve: Callable[[Census], None]) -> dict[str, Any]:
+        documents, settings = self.documents, self.settings
+        with spark_stage(documents.spark, self.progress, "Counting words"):
+            census = count_words(documents, settings, self.lists, self.progress)
+        approve(census)
+        census.vocabulary.write(data)
+        with spark_stage(documents.spark, self.progress, "Counting pairs"):
+            cells = count_pairs(documents, census, settings, ParquetPairs(data))
+        return {**documents.facts(), **census.facts(), **cells, "settings": asdict(settings)}

@@ -19,32 +19,39 @@ from glove_spark.counting.blocks import (
     received,
     store_blocks,
 )
+from glove_spark.counting.merging import as_parts, merge_parts
 from glove_spark.counting.stream import id_stream, keep_chances, look_up, segments
 from glove_spark.counting.vocabulary import Census
-from glove_spark.counting.windows import Packed, Window, make_window, merge, pack, sum_windows
+from glove_spark.counting.windows import Packed, Window, make_window, sum_windows
 from glove_spark.planning.growth import TOKENS_A_CHUNK, visits
 from glove_spark.settings import CountSettings
 from glove_spark.spark.reports import partition_number
 from glove_spark.spark.resources import task_slots
-from glove_spark.storage.counts import Rows
-from glove_spark.storage.location import Location
+from glove_spark.storage.counts import Counts, Rows, decode
+from glove_spark.storage.tables import PairTable
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.threads import in_groups, map_ahead
 
 # This many (token, context) visits make some 15 million cells in natural text.
 _VISITS_A_BLOCK = 120_000_000
-_BYTES_BEFORE_FOLDING = 256 << 20
+_CELLS_A_BLOCK = 15_000_000
+_CELLS_AT_ONCE = 1 << 20
 _TOKENS_A_SEGMENT = 1 << 19
 
 
 def count_pairs(
-    documents: Documents, census: Census, settings: CountSettings, data: Location
+    documents: Documents,
+    census: Census,
+    settings: CountSettings,
+    table: PairTable,
+    earlier: Counts | None = None,
 ) -> dict[str, Any]:
-    """Write the pairs into `data`, and return the manifest's facts about them."""
+    """Write the pairs, added to any `earlier` ones, and return the manifest's facts about them."""
     window = make_window(settings, int(census.vocabulary.frequencies.max()))
     slots = task_slots(documents.spark)
     stored_visits = visits(census.tokens, settings) / (1 + window.triangular)
-    blocks = choose_blocks(stored_visits / _VISITS_A_BLOCK, slots)
+    old_cells = earlier.stored_pairs / (1 + window.triangular) if earlier else 0
+    blocks = choose_blocks(stored_visits / _VISITS_A_BLOCK + old_cells / _CELLS_A_BLOCK, slots)
     sharers = choose_blocks(census.tokens / TOKENS_A_CHUNK, slots)
     vocabulary = documents.spark.sparkContext.broadcast(census.vocabulary)
     job = _Job(vocabulary, len(census.vocabulary), settings, window, blocks, sharers)
@@ -56,7 +63,9 @@ def count_pairs(
             parts = shared.mapInArrow(job.sum_shared, PARTS_SCHEMA)
         else:
             parts = documents.map(job.sum_own, PARTS_SCHEMA)
-        return store_blocks(parts, blocks, job.merge, window.triangular, data)
+        if earlier:
+            parts = parts.union(earlier.files(documents.spark).mapInArrow(job.reread, PARTS_SCHEMA))
+        return store_blocks(parts, blocks, job.merge, window.triangular, table)
     finally:
         vocabulary.destroy()
 
@@ -82,14 +91,13 @@ class _Job:
     def sum_shared(self, batches: Batches) -> Batches:
         return self._sum(received(batches))
 
+    def reread(self, batches: Batches) -> Batches:
+        files = (file.as_buffer() for batch in batches for file in batch["content"])
+        for rows in (rows for file in files for rows in decode(file, _CELLS_AT_ONCE)):
+            yield from addressed(as_parts(rows, self.window.unit, self.blocks), self.blocks)
+
     def merge(self, parts: Iterable[Packed]) -> Iterator[Rows]:
-        held: list[Packed] = []
-        for fresh in in_groups(parts, lambda part: len(part.data), _BYTES_BEFORE_FOLDING):
-            held = [pack(rows) for rows in merge(held, self.words)] if held else []
-            held += fresh
-            fresh.clear()
-        for rows in merge(held, self.words) if held else ():
-            yield rows._replace(counts=rows.counts / self.window.unit)
+        return merge_parts(parts, self.words, self.window.unit)
 
     def _segments(self, pieces: Iterable[Piece], threads: int) -> Iterator[Ints]:
         vocabulary, settings = self.vocabulary.value, self.settings

@@ -1,13 +1,13 @@
 """Counting words. Only those that make the vocabulary reach the driver."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
-from pyspark.sql import SparkSession
+from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from glove_spark.corpus.folding import normalize
@@ -46,10 +46,19 @@ class Lists(NamedTuple):
         return Lists(list(map(normalize, self.fixed)), stop)
 
 
+class Earlier(NamedTuple):
+    """The words of counts that are being appended to."""
+
+    vocabulary: Vocabulary
+    tokens_missed: int
+
+
 class Census(NamedTuple):
     """What the first pass over a corpus finds."""
 
     vocabulary: Vocabulary
+    drift: dict[str, int]
+    """Tokens that came before their word joined, and those of words that --max-vocab keeps out."""
     tallies: list[Tally]
     """One for each task."""
 
@@ -70,33 +79,47 @@ class Census(NamedTuple):
         }
 
 
+def _summed(partial_sums: DataFrame) -> DataFrame:
+    return partial_sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
+
+
 def count_words(
-    documents: Documents, settings: CountSettings, lists: Lists, progress: Progress
+    documents: Documents,
+    settings: CountSettings,
+    lists: Lists,
+    progress: Progress,
+    totals: Callable[[DataFrame], DataFrame] = _summed,
+    earlier: Earlier | None = None,
 ) -> Census:
-    """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes."""
+    """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes.
+
+    `totals` turns the tasks' sums into one for each word. To extend an `earlier` vocabulary, it
+    must add the earlier frequencies, and give those as the column ``earlier`` too.
+    """
     # Whether the corpus is text or tokens is not known yet, so allow for both spellings.
     folded = lists.folded() if settings.tokenizer == "words" and any(lists) else lists
     wanted = _strings(lists.fixed + folded.fixed) if lists.fixed else None
     reports = new_reports(documents.spark)
     task = partial(_count_locally, settings.tokenizer, wanted, reports)
-    sums = documents.map(task, "word string, frequency long").groupBy("word")
-    kept = sums.agg(sql.sum("frequency").alias("frequency"))
+    kept = totals(documents.map(task, "word string, frequency long"))
     if not lists.fixed:
-        kept = kept.where(sql.col("frequency") >= settings.min_count)
-        if settings.max_vocab and settings.max_vocab <= _LARGEST_LIMIT:
-            limit = settings.max_vocab + len(lists.stop) + len(folded.stop)
-            kept = kept.orderBy(sql.desc("frequency"), "word").limit(limit)
+        kept = _contenders(kept, settings, len(lists.stop) + len(folded.stop), earlier)
     table = kept.toArrow()
     tallies = [tally for _, tally in sorted(reports.value.items())]
     _note_omissions(tallies, progress)
-    if not (tokens := sum(tally.tokens for tally in tallies)):
+    if not (tokens := sum(tally.tokens for tally in tallies)) and not earlier:
         raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
 
     fixed, stop = folded if any(tally.split_text for tally in tallies) else lists
-    if fixed:
+    if earlier:  # Its batches may have been text, even if this one is not.
+        stop = list({*lists.stop, *folded.stop} - set(earlier.vocabulary.words.to_pylist()))
+    elif fixed:
         table = _with_frequencies(pc.unique(_strings(fixed)), table, progress)
     table = table.filter(pc.invert(pc.is_in(table["word"], _strings(stop))))
     table = table.sort_by([("frequency", "descending"), ("word", "ascending")])
+    if earlier:
+        most = len(earlier.vocabulary) if fixed else settings.max_vocab
+        return Census(*_extended(earlier, table, most), tallies)
     table = table[: None if fixed else settings.max_vocab]
     if not pc.sum(table["frequency"]).as_py():
         cause = (
@@ -105,8 +128,42 @@ def count_words(
             else f"no word occurs {settings.min_count} times. Lower --min-count, or add text"
         )
         raise GloveError(f"The vocabulary is empty: among {tokens:,} tokens, {cause}.")
-    words = table["word"].cast(pa.string()).combine_chunks()
-    return Census(Vocabulary(words, table["frequency"].to_numpy()), tallies)
+    return Census(_vocabulary(table), {"tokens_missed": 0, "tokens_shut_out": 0}, tallies)
+
+
+def _contenders(
+    totals: DataFrame, settings: CountSettings, stop_words: int, earlier: Earlier | None
+) -> DataFrame:
+    least, most = settings.min_count, settings.max_vocab
+    if earlier and len(earlier.vocabulary) == most:
+        least = int(earlier.vocabulary.frequencies.min())
+    kept = totals.where(sql.col("frequency") >= least)
+    if most and most <= _LARGEST_LIMIT and not earlier:
+        return kept.orderBy(sql.desc("frequency"), "word").limit(most + stop_words)
+    return kept
+
+
+def _extended(
+    earlier: Earlier, ranked: pa.Table, most: int | None
+) -> tuple[Vocabulary, dict[str, int]]:
+    """Keep every id, add the words that there is room for, and measure what a recount would add."""
+    old = earlier.vocabulary
+    is_new = pc.invert(pc.is_in(ranked["word"], old.words))
+    joining = ranked.filter(is_new)[: most and most - len(old)]
+    new = _vocabulary(joining)
+    updated = ranked["frequency"].take(pc.index_in(old.words, ranked["word"].cast(pa.string())))
+    frequencies = np.concatenate([pc.fill_null(updated, 0).to_numpy(), new.frequencies])
+    deserving = ranked[:most].filter(is_new[:most])["frequency"][len(new) :]
+    return Vocabulary(pa.concat_arrays([old.words, new.words]), frequencies), {
+        "tokens_missed": earlier.tokens_missed + pc.sum(joining["earlier"], min_count=0).as_py(),
+        "tokens_shut_out": pc.sum(deserving, min_count=0).as_py(),
+    }
+
+
+def _vocabulary(table: pa.Table) -> Vocabulary:
+    return Vocabulary(
+        table["word"].cast(pa.string()).combine_chunks(), table["frequency"].to_numpy()
+    )
 
 
 def _strings(words: list[str]) -> pa.StringArray:

@@ -14,6 +14,7 @@ from glove_spark.exchange.stanford import RECORD
 from glove_spark.spark.resources import task_slots
 from glove_spark.storage.counts import Rows
 from glove_spark.storage.location import Location
+from glove_spark.storage.tables import ParquetPairs
 from glove_spark.threads import in_groups
 
 LEAST_COUNT, MOST_COUNT = 1e-30, 1e30
@@ -33,7 +34,7 @@ def store_cells(frame: DataFrame, to_cells: ToCells, cells: int, data: Location)
     """Write the records that tasks make of `frame`, and return the manifest's facts about them."""
     blocks = choose_blocks(cells / _CELLS_A_BLOCK, task_slots(frame.sparkSession))
     parts = frame.mapInArrow(partial(_by_block, to_cells, blocks), PARTS_SCHEMA)
-    return store_blocks(parts, blocks, _merge, False, data)
+    return store_blocks(parts, blocks, _merge, False, ParquetPairs(data))
 
 
 def _by_block(

@@ -34,7 +34,12 @@ UNKNOWN = "<unk>"
 
 _NUMBERS_AT_ONCE = 1 << 18
 _RARE_WORDS = 100
-_UNWRITABLE = {"stanford": stanford.UNWRITABLE, "npy": r"[ \t\r\n]|^\x{feff}", "parquet": None}
+_UNWRITABLE = {
+    "stanford": stanford.UNWRITABLE,
+    "npy": r"[ \t\r\n]|^\x{feff}",
+    "parquet": None,
+    "delta": None,
+}
 
 
 def export(
@@ -48,11 +53,17 @@ def export(
 ) -> list[str]:
     """Write a model's vectors to the file `out`, or counts to the folder `out`.
 
-    Return the names of the files. Only remote paths need `spark`.
+    Return the names of the files. Only remote paths and Delta need `spark`.
     """
     settings, target = settings or ExportSettings(), locate(out, spark)
     if not isinstance(source, Model | Counts):
         source = _open(source, settings, target, spark)
+    if isinstance(source, Model) and settings.format == "delta":
+        from glove_spark.exchange.delta import publishing  # It loads PySpark.
+
+        with publishing(spark, target, overwrite) as staged, progress.stage("Exporting"):
+            _write_model(_Table(source, settings, progress), settings, [staged])
+        return [str(target)]
     if isinstance(source, Counts):
         if settings != ExportSettings(format="stanford"):
             raise GloveError("Counts are exported with --format stanford, and no other option.")
@@ -99,7 +110,8 @@ class _Table:
     def __init__(self, model: Model, settings: ExportSettings, progress: Progress) -> None:
         vocabulary = model.vocabulary()
         self.sides = [model.parameters(side) for side in SIDES]
-        self._ids = _writable_ids(vocabulary.words, settings, progress)
+        order = vocabulary.by_frequency()
+        self._ids = order[_writable_ids(vocabulary.words.take(order), settings, progress)]
         self.words = vocabulary.words.take(self._ids)
         self.frequencies = vocabulary.frequencies[self._ids]
         self._adds_unknown = settings.unk and pc.index(self.words, UNKNOWN).as_py() < 0
@@ -117,7 +129,9 @@ class _Table:
             ids = self._ids[start : start + step]
             yield self.words[start : start + len(ids)], words[ids], contexts[ids]
         if self._adds_unknown:  # As Stanford's: the mean of the rarest words.
-            word, context = (side[-_RARE_WORDS:].mean(axis=0, keepdims=True) for side in self.sides)
+            word, context = (
+                side[self._ids[-_RARE_WORDS:]].mean(axis=0, keepdims=True) for side in self.sides
+            )
             yield self.words[-1:], word, context
 
 
@@ -150,7 +164,7 @@ def _write_model(table: _Table, settings: ExportSettings, paths: list[Path]) -> 
             write_text(path, blocks, header)
         case "word2vec-binary":
             write_binary(path, blocks, header)
-        case "parquet":
+        case "parquet" | "delta":
             _write_parquet(path, blocks)
         case "npy":
             write_rows(

@@ -54,8 +54,10 @@ def write_counts(counts: Counts, records: Path, vocab: Path, progress: Progress)
     write_word_list(vocab, WordList(words, vocabulary.frequencies.tolist()))
     # The first id of a one-sided record is the earlier word.
     swap = counts.manifest["settings"].get("context") == "left"
+    from glove_spark.counting.merging import merged_rows  # It loads numba.
+
     with records.open("wb") as file:
-        for rows in counts.rows():
+        for rows in merged_rows(counts):
             cells = _records(rows, swap)
             file.write(cells.view(np.uint8).data)
             if counts.triangular:

@@ -45,7 +45,7 @@ def plan(
     cluster, training = cluster or Cluster(), training or TrainSettings()
     counting, words = counting or CountSettings(), source.words
     if isinstance(source, Counts):
-        tokens, pairs = 0, source.pairs
+        tokens, pairs = 0, source.stored_pairs
     elif 0 < words <= source.tokens:
         tokens, pairs = source.tokens, expected_pairs(source.tokens, words, counting)
     else:

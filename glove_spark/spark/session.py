@@ -1,6 +1,7 @@
 """Starting Spark: by itself on a laptop, or on the user's terms under spark-submit."""
 
 import os
+import re
 import shutil
 import sys
 import tempfile
@@ -13,6 +14,7 @@ from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
 from glove_spark.machine import machine_memory
+from glove_spark.spark.delta import delta_settings, has_delta_jars
 from glove_spark.spark.resources import is_local
 from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
@@ -58,25 +60,32 @@ _LOCAL = {
     # Local files are cheap to list.
     "spark.sql.sources.parallelPartitionDiscovery.threshold": str(2**31 - 1),
     "spark.sql.shuffle.partitions": str(os.cpu_count()),
+    "spark.databricks.delta.snapshotPartitions": "1",
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
 }
 
 
-def start_spark(master: str | None = None, conf: Mapping[str, str] | None = None) -> SparkSession:
+def start_spark(
+    master: str | None = None, conf: Mapping[str, str] | None = None, *, delta: bool = False
+) -> SparkSession:
     """Return a session tuned for these jobs, or the one that is already running.
 
     With no `master`, Spark runs in this machine's cores and listens on loopback only. What is in
-    `conf`, or was given to spark-submit, always wins over the tuning.
+    `conf`, or was given to spark-submit, always wins over the tuning. With `delta`, Spark
+    loads Delta Lake, and fetches its JARs from Maven unless `conf` names them.
     """
     if running := SparkSession.getActiveSession():
         return running
     chosen = {**(conf or {}), **({"spark.master": master} if master else {})}
     if "PYSPARK_GATEWAY_PORT" in os.environ:  # spark-submit has started the JVM.
         SparkContext._ensure_initialized()
-        return _create({**dict(SparkConf().getAll()), **chosen})
+        chosen = {**dict(SparkConf().getAll()), **chosen}
+        supplied = has_delta_jars(SparkContext._jvm)
+        return _create(delta_settings(chosen, fetch=False) if supplied else chosen)
 
     _require_java()
+    chosen = delta_settings(chosen, fetch=True) if delta else chosen
     if is_local(chosen.setdefault("spark.master", "local[*]")):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
         # Workers must run the interpreter that has this package, whichever is first on PATH.
@@ -127,7 +136,16 @@ def _log_set_aside() -> Iterator[None]:
             yield
         except SPARK_FAILURES as error:
             log.seek(0)
-            cause = root_cause(f"{log.read()}\n{error}")
+            text = f"{log.read()}\n{error}"
+            if missing := re.search(
+                r"(?:unresolved dependency|download failed): ([\w.#;-]+)", text
+            ):
+                raise GloveError(
+                    f"Spark could not fetch {re.sub('[#;]', ':', missing[1])} from Maven. Check "
+                    "the network, name a mirror with --conf spark.jars.repositories=URL, or give "
+                    "the files with --conf spark.jars=A.jar,B.jar."
+                ) from error
+            cause = root_cause(text)
             raise GloveError(
                 f"Spark did not start: {cause}\nCheck --master and --conf, and that "
                 "`java -version` says 17 or later. --conf spark.log.level=INFO shows Spark's log."

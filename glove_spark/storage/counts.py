@@ -3,27 +3,25 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Doubles, Ints, spans
-from glove_spark.errors import reporting_damage
+from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.manifest import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
-    from pyspark import RDD
-    from pyspark.sql import DataFrame, Row, SparkSession
+    from pyspark.sql import DataFrame, SparkSession
 
 # Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
 PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
 
-_PAIRS = "pairs"
-_ROWS_A_FILE = 2048
+PAIRS = "pairs"
 _ROWS_READ_AT_ONCE = 512
 
 
@@ -34,6 +32,15 @@ class Rows(NamedTuple):
     offsets: Ints
     contexts: Ints
     counts: Doubles | Ints
+
+    def tally(self, triangular: bool) -> tuple[int, float]:
+        """Count the cells of the whole matrix that these rows stand for, and sum them."""
+        cells, total = len(self.counts), float(self.counts.sum())
+        if not triangular:
+            return cells, total
+        last = self.offsets[1:] - 1
+        diagonal = self.counts[last[self.contexts[last] == self.words]]
+        return 2 * cells - len(diagonal), 2 * total - float(np.sum(diagonal))
 
     def to_arrow(self) -> pa.RecordBatch:
         offsets = pa.array(self.offsets, pa.int32())
@@ -50,18 +57,51 @@ class Counts(Stored):
     """Stored co-occurrence counts."""
 
     @classmethod
-    def open(cls, path: PathLike, spark: SparkSession | None = None) -> Counts:
-        """Open counts, or those of a `run` folder. Only remote paths need `spark`."""
-        return cls(**vars(open_stored(locate(path, spark), "counts")))
+    def open(
+        cls, path: PathLike, spark: SparkSession | None = None, version: int | None = None
+    ) -> Counts:
+        """Open counts, or those of a `run` folder.
+
+        Only remote paths need `spark`, and only an earlier `version` needs it to have Delta.
+        """
+        root = locate(path, spark)
+        stored = open_stored(root, "counts", check=False)
+        # Delta knows where the rows are if others have rearranged its files.
+        moved = spark and "history" in stored.manifest and stored.damage()
+        if moved and not moved.startswith(str(stored.data / PAIRS)):
+            moved = None
+        if version is None and not moved:
+            return cls(**vars(open_stored(root, "counts")))
+        if spark is None:
+            raise GloveError("An earlier version needs Spark. Pass start_spark(delta=True).")
+        from glove_spark.storage.history import at_version  # It loads PySpark.
+
+        wanted = stored.manifest["version"] if version is None else version
+        return cls(**vars(at_version(stored, wanted, spark)))
 
     @property
     def words(self) -> int:
         return int(self.manifest["words"])
 
     @property
-    def pairs(self) -> int:
-        """Non-zero cells of the whole matrix."""
-        return int(self.manifest["pairs"])
+    def pairs(self) -> int | None:
+        """Non-zero cells of the whole matrix. After an append, only `info` works that out."""
+        return cast(int | None, self.manifest["pairs"])
+
+    @property
+    def is_merged(self) -> bool:
+        """Whether each cell is stored once."""
+        return self.pairs is not None
+
+    @property
+    def stored_pairs(self) -> int:
+        """Non-zero cells of the whole matrix, each as often as it is stored."""
+        return int(self.manifest.get("stored_pairs", self.manifest["pairs"]))
+
+    @property
+    def batch(self) -> Location:
+        """The folder of this version's vocabulary. No other counts or version has its name."""
+        return self.data / self.manifest["batch"] if "batch" in self.manifest else self.data
 
     @property
     def triangular(self) -> bool:
@@ -69,10 +109,10 @@ class Counts(Stored):
         return bool(self.manifest["triangular"])
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.read(self.data)
+        return Vocabulary.read(self.batch)
 
     def pair_files(self) -> list[Location]:
-        return [self.data / name for name in self.manifest["files"] if name.startswith(_PAIRS)]
+        return [self.data / name for name in self.manifest["files"] if name.startswith(PAIRS)]
 
     def rows(self) -> Iterator[Rows]:
         """Read the stored rows in this process, a few at a time."""
@@ -80,29 +120,14 @@ class Counts(Stored):
             with file.reading() as path:
                 yield from decode(path.read_bytes(), 1 << 19)
 
-    def files(self, spark: SparkSession) -> RDD[Row]:
+    def files(self, spark: SparkSession) -> DataFrame:
         """Return a row with the ``content`` of each file of pairs, for `decode`.
 
         The JVM fetches them from any file system, and Arrow decodes them four times as fast as
         Spark can hand over the same rows.
         """
         files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
-        return files.select("content").rdd
-
-
-def write_pairs(pairs: DataFrame, data: Location) -> None:
-    """Write rows of `PAIRS_SCHEMA`, in files small enough to be read whole."""
-    # The manifest is the commit, so tasks may put their files in place themselves. Otherwise the
-    # driver moves them one by one, which on an object store means copying them.
-    committer = "mapreduce.fileoutputcommitter.algorithm.version"
-    options = {committer: pairs.sparkSession.conf.get(f"spark.hadoop.{committer}", "2")}
-    pairs.write.options(maxRecordsPerFile=_ROWS_A_FILE, **options).parquet((data / _PAIRS).uri)
-
-
-def written_blocks(data: Location) -> set[int]:
-    """Return the partitions of `write_pairs` whose files the driver can see."""
-    names = (data / _PAIRS).names()
-    return {int(name.split("-")[1]) for name in names if name.startswith("part-")}
+        return files.select("content")
 
 
 def decode(file: bytes, cells: int) -> Iterator[Rows]:

@@ -35,9 +35,10 @@ _DATA = re.compile(r"data-[0-9a-f]{16}")
 _CLAIM, _SEAL, _CONDEMNED = "_glove-spark", "_sealed.json", "_condemned"
 # All that this tool, or Spark for it, writes in a data folder. Nothing else is ever deleted.
 _OURS = re.compile(
-    rf"{_CLAIM}|{_SEAL}|vocabulary\.parquet|\.glove-spark-.*"
+    rf"{_CLAIM}|{_SEAL}|(batch-[0-9a-f]{{16}}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
     r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
-    r"|pairs/((_temporary|__magic[^/]*)/.*|\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"
+    r"|(pairs|batch-[0-9a-f]{16}/words)/"
+    r"((_temporary|_delta_log|__magic[^/]*)/.*|\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"
 )
 
 
@@ -70,7 +71,8 @@ class Draft:
             for name, size in sorted(self.data.sizes().items())
             if not any(part.startswith((".", "_")) for part in PurePosixPath(name).parts)
         }
-        head = {"kind": self._kind, "format_version": FORMAT_VERSION}
+        head = {"kind": self._kind, "format_version": FORMAT_VERSION if "history" in facts else 1}
+        files = facts.get("files", files)
         manifest = {**head, **facts, "origin": self.origin, "data": self.data.name, "files": files}
         self.require_claim()
         write_manifest(self.data / _SEAL, manifest)
@@ -188,18 +190,19 @@ def _find_sealed(root: Location, origin: str) -> Stored | None:
     return None
 
 
+def discard(data: Location, name: str) -> None:
+    """Delete our files at or below a name in a data folder, and the folders left empty."""
+    location = data / name if name else data
+    if not location.is_file():
+        # The claim goes last, so that the next job knows whose these are if this one is killed.
+        for child in sorted(location.names(), key=_CLAIM.__eq__):
+            discard(data, f"{name}/{child}".lstrip("/"))
+    elif not _OURS.fullmatch(name):
+        return
+    location.remove()
+
+
 def _discard(data: Location) -> None:
-    """Delete our files in a data folder, and the folders that this leaves empty."""
-
-    def clear(location: Location, name: str) -> None:
-        if not location.is_file():
-            # The claim goes last, so that the next job knows whose these are if this one is killed.
-            for child in sorted(location.names(), key=_CLAIM.__eq__):
-                clear(location / child, f"{name}/{child}".lstrip("/"))
-        elif not _OURS.fullmatch(name):
-            return
-        location.remove()
-
-    clear(data, "")
+    discard(data, "")
     (data / _CONDEMNED).remove()
     data.remove()

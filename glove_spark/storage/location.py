@@ -215,6 +215,10 @@ def _local_status(path: Path) -> Status:
     return Status(found.st_size, max(found.st_mtime, found.st_ctime))
 
 
+def is_delta_table(location: Location) -> bool:
+    return not location.is_file() and (location / "_delta_log").exists()
+
+
 def is_remote(name: str) -> bool:
     return bool(_SCHEME.match(name)) and not name.startswith("file:")
 

@@ -15,7 +15,7 @@ from contextlib import contextmanager
 from glove_spark.storage.location import Location
 
 _FLAG = ".glove-spark-lock-"
-_LEASE_SECONDS = 60.0
+_LEASE_SECONDS = 30.0
 
 
 @contextmanager

@@ -15,7 +15,8 @@ from glove_spark.storage.location import Location
 Kind = Literal["counts", "model", "checkpoint"]
 
 MANIFEST = "glove-spark.json"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""The latest. Only counts in Delta need it, and all else is written as version 1."""
 
 _INTERNAL = ("files", "checksums", "origin")
 
@@ -61,7 +62,13 @@ def stored_kind(root: Location) -> Kind | None:
     return current_manifest(root).get("kind")
 
 
-def open_stored(root: Location, kind: Kind) -> Stored:
+def find_counts(root: Location) -> Location | None:
+    """Return the folder of the counts at `root`, or inside the run there."""
+    places = [] if root.is_file() else [root, root / "counts"]
+    return next((place for place in places if stored_kind(place) == "counts"), None)
+
+
+def open_stored(root: Location, kind: Kind, *, check: bool = True) -> Stored:
     """Open the result at `root`, or the one inside a `run` folder, and check that it is whole."""
     if not root.exists():
         raise GloveError(f"{root} does not exist. Check the path.")
@@ -75,7 +82,7 @@ def open_stored(root: Location, kind: Kind) -> Stored:
             f"Give the --out folder of a finished `glove-spark {command}` or `glove-spark run`."
         )
     stored = Stored(root, manifest)
-    if damage := stored.damage():
+    if check and (damage := stored.damage()):
         raise GloveError(f"{damage}. Restore it, or make the {kind} again.")
     return stored
 

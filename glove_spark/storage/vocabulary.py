@@ -15,13 +15,17 @@ _FILE = "vocabulary.parquet"
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """Words, most frequent first. A word's position is its id."""
+    """Words, most frequent first until an append. A word's position is its id."""
 
     words: pa.StringArray
     frequencies: Ints
 
     def __len__(self) -> int:
         return len(self.words)
+
+    def by_frequency(self) -> Ints:
+        """Return the ids, most frequent first."""
+        return np.argsort(-self.frequencies, kind="stable")
 
     def write(self, folder: Location) -> None:
         ids = np.arange(len(self), dtype=np.int32)

@@ -11,7 +11,7 @@ receives each row once however many partitions there are.
 """
 
 import secrets
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from operator import itemgetter
@@ -21,6 +21,7 @@ import numpy as np
 from pyspark import RDD
 from pyspark.sql import SparkSession
 
+from glove_spark.arrays import Floats, Ints
 from glove_spark.progress import Progress
 from glove_spark.settings import TrainSettings
 from glove_spark.spark.resources import task_threads, training_slots
@@ -28,7 +29,7 @@ from glove_spark.spark.shuffle import Shuffle, one_partition
 from glove_spark.spark.stage import SPARK_FAILURES
 from glove_spark.storage.counts import Counts
 from glove_spark.training.grid import Grid
-from glove_spark.training.merge import COSTS, Key, Merger, Reply, add_up
+from glove_spark.training.merge import COSTS, Key, Merger, Reply, add_up, piece_ids
 from glove_spark.training.partition import Round
 from glove_spark.training.recipe import Recipe
 from glove_spark.training.sizes import REPLIES_AT_ONCE, is_collected, is_sent_whole
@@ -43,7 +44,7 @@ class Executors:
         self, spark: SparkSession, counts: Counts, workshop: Workshop, progress: Progress
     ) -> None:
         self._context, self._workshop, self._progress = spark.sparkContext, workshop, progress
-        files, partitions = counts.files(spark), workshop.grid.partitions
+        files, partitions = counts.files(spark).rdd, workshop.grid.partitions
         dealing = partial(workshop.deal, counts.triangular)
         self._shuffle = None
         if partitions == 1:  # There is nowhere to shuffle to.
@@ -54,10 +55,18 @@ class Executors:
         self._receipts = self._parcels.mapPartitionsWithIndex(workshop.lay_out)
         self._receipts.setName("glove-spark tile receipts").cache()
         self._upstream: RDD[Any] = self._receipts
+        self._anchors: Pieces = {}
 
     def lay_out(self) -> Summary:
         """Shuffle the counts, and write each partition's tiles."""
         return Summary.of_all(self._receipts.collect())
+
+    def send_anchors(self, anchors: Callable[[int, Ints], Floats], dim: int) -> None:
+        """Broadcast, once and in the model's pieces, what ``anchors(side, ids)`` gives."""
+        for key, ids in piece_ids(self._workshop.grid, dim):
+            self._anchors[key] = self._context.broadcast(
+                anchors(key.side, np.arange(*ids.indices(self._workshop.grid.words.ids)))
+            )
 
     def run_round(self, recipe: Recipe, round_: Round, model: Merger) -> Iterator[Reply]:
         """Train every partition, and yield the sum of the replicas of each piece of the model."""
@@ -85,11 +94,15 @@ class Executors:
     def _attempt(self, recipe: Recipe, round_: Round, sent: Pieces) -> Iterator[Reply]:
         grid, train = recipe.grid, partial(self._workshop.train, recipe, round_)
         if is_sent_whole(grid.words.ids, recipe.dim):
-            tasks = [self._upstream.mapPartitionsWithIndex(partial(train, sent))]
+            tasks = [self._upstream.mapPartitionsWithIndex(partial(train, sent, self._anchors))]
         else:  # An executor downloads every broadcast that its task's function names.
             tasks = [
                 one_partition(self._upstream, partition).mapPartitions(
-                    partial(train, _stripes_of(grid, partition, sent), partition)
+                    partial(
+                        train,
+                        *(_stripes_of(grid, partition, x) for x in (sent, self._anchors)),
+                        partition,
+                    )
                 )
                 for partition in range(grid.partitions)
             ]
@@ -112,6 +125,8 @@ class Executors:
         """Clear the scratch files. At worst they stay until their executor ends."""
         with suppress(*SPARK_FAILURES):
             self._receipts.unpersist()
+            for piece in self._anchors.values():
+                piece.destroy()
             if self._shuffle:
                 self._shuffle.release()
             self._context.parallelize(range(slots), slots).foreachPartition(self._workshop.clear)
@@ -128,7 +143,7 @@ def on_executors(
 ) -> Iterator[Executors]:
     """Lend the executors to one training run, and clear their scratch files afterwards."""
     name, threads = f"glove-spark-{secrets.token_hex(8)}", task_threads(spark, grid.partitions)
-    workshop = Workshop(name, grid, counts.pairs, settings.x_max, settings.alpha, threads)
+    workshop = Workshop(name, grid, counts.stored_pairs, settings.x_max, settings.alpha, threads)
     executors = Executors(spark, counts, workshop, progress)
     try:
         yield executors

@@ -23,6 +23,7 @@ from glove_spark.training.executors import on_executors
 from glove_spark.training.grid import Grid
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import RunRound, State, rounds
+from glove_spark.training.warm import Start
 
 
 @explained_failures()
@@ -42,17 +43,26 @@ def train(
     settings = settings or TrainSettings()
     if not isinstance(counts, Counts):
         counts = Counts.open(counts, spark)
-    origin = model_origin(counts.data.name, settings)
+    start = load_start(spark, settings)
+    origin = model_origin(counts.batch.name, settings, start)
     with drafting(locate(out, spark), "model", overwrite, origin) as draft:
-        model = draft_model(spark, counts, draft, settings, progress)
+        model = draft_model(spark, counts, draft, settings, start, progress)
         draft.publish()
         finish_model(draft)
     return model
 
 
-def model_origin(counts: str, settings: TrainSettings) -> str:
-    """Fingerprint a training job. `counts` is their data folder's name, which is never reused."""
-    return fingerprint(__version__, counts, asdict(settings))
+def load_start(spark: SparkSession, settings: TrainSettings) -> Start | None:
+    if not settings.init:
+        return None
+    start = Start.load(settings.init, spark)
+    start.require_dim(settings.dim)
+    return start
+
+
+def model_origin(counts: str, settings: TrainSettings, start: Start | None) -> str:
+    """Fingerprint a training job. `counts` is their folder's name, which is never reused."""
+    return fingerprint(__version__, counts, asdict(settings), start and start.identity)
 
 
 def choose_fitting_grid(
@@ -66,7 +76,12 @@ def choose_fitting_grid(
 
 
 def draft_model(
-    spark: SparkSession, counts: Counts, draft: Draft, settings: TrainSettings, progress: Progress
+    spark: SparkSession,
+    counts: Counts,
+    draft: Draft,
+    settings: TrainSettings,
+    start: Start | None,
+    progress: Progress,
 ) -> Model:
     """Train into a draft and seal it, unless an earlier try has."""
     if draft.result:
@@ -76,19 +91,25 @@ def draft_model(
     if not checkpoints.partitions and find_checkpoints(draft.root):
         progress.note(f"Starting afresh: {draft.root} has no checkpoint for these exact inputs")
     pinned = replace(settings, partitions=checkpoints.partitions or settings.partitions)
-    grid = choose_fitting_grid(spark, pinned, counts.words, counts.pairs)
+    grid = choose_fitting_grid(spark, pinned, counts.words, counts.stored_pairs)
+    known = start.match(counts) if start else None
+    if known:
+        progress.note(f"{len(known.ids):,} of {counts.words:,} words start from {settings.init}")
     counts.vocabulary().write(draft.data)
     with on_executors(spark, counts, grid, settings, progress) as executors:
         with spark_stage(spark, progress, "Laying out tiles"):
             summary = executors.lay_out()
-        if summary.cells != counts.pairs:
+        if summary.read != counts.stored_pairs:
             raise GloveError(
-                f"{counts.root} should have {counts.pairs:,} pairs, but {summary.cells:,} were "
-                "read. Restore it, or count again."
+                f"{counts.root} should have {counts.stored_pairs:,} pairs, but "
+                f"{summary.read:,} were read. Restore it, or count again."
             )
         recipe = choose_recipe(settings, grid, summary)
         with progress.stage("Training", "epoch"):
-            state = _fit(recipe, partial(executors.run_round, recipe), checkpoints, progress)
+            if known and settings.anchor:
+                executors.send_anchors(known.anchors, settings.dim)
+            state = checkpoints.resume(recipe) or State.start(recipe, known)
+            _fit(recipe, state, partial(executors.run_round, recipe), checkpoints, progress)
     sides = {str(name): state.model.parameters(side) for side, name in enumerate(SIDES)}
     costs = state.costs(recipe)
     facts = {
@@ -99,7 +120,7 @@ def draft_model(
         "costs": costs,
         "settings": asdict(settings),
         "chosen": recipe.describe(),
-        "counts": counts.describe(),
+        "counts": {**counts.describe(), "pairs": recipe.pairs, "history": None},
         "checksums": write_arrays(draft.data, sides),
     }
     return Model(**vars(draft.seal(facts)))
@@ -112,10 +133,9 @@ def finish_model(draft: Draft) -> None:
 
 
 def _fit(
-    recipe: Recipe, run_round: RunRound, checkpoints: Checkpoints, progress: Progress
-) -> State:
+    recipe: Recipe, state: State, run_round: RunRound, checkpoints: Checkpoints, progress: Progress
+) -> None:
     steps = recipe.grid.blocks
-    state = checkpoints.resume(recipe) or State.start(recipe)
     if done := len(state.step_costs):
         progress.note(f"Continuing from the checkpoint at epoch {done / steps:.4g}")
         progress.skip(done // steps)
@@ -126,4 +146,3 @@ def _fit(
         if len(state.step_costs) % steps == 0:
             costs = state.costs(recipe)
             progress.advance(len(costs), len(state.rates) // steps, f"cost {costs[-1]:.5f}")
-    return state

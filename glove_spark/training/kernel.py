@@ -20,7 +20,7 @@ _LOOK_AHEAD = np.uint64(4)
 _ONE = np.float32(1)
 _BETA1, _BETA2, _EPSILON = np.float32(0.5), np.float32(0.999), np.float32(1e-8)
 
-TRAINED, PENALIZED = range(2)
+TRAINED, PENALIZED, VECTOR = range(3)
 """The rows of `Side.masks`."""
 
 
@@ -35,9 +35,13 @@ class Side(NamedTuple):
     warmth: Floats
     """(rows, 2): 1 - beta1^t and 1 - beta2^t, where t is the row's own count of steps."""
     masks: Records
-    """1 in the lanes that are trained; and the L2 penalty of one step in the vector's lanes."""
+    """1 in the lanes that are trained; one step's L2 penalty in the vector's; and 1 in those."""
     sizes: Ints
     """Rows in each block, without padding."""
+    anchors: Records
+    """The vectors that training started from."""
+    pulls: Floats
+    """Each row's penalty of one step on its distance from its anchor. Empty if none has one."""
 
 
 class Scratch(NamedTuple):
@@ -163,6 +167,9 @@ def _step(
     at = np.uint64(row)
     old = load(side.parameters, at)
     g = gradient * load(side.masks, TRAINED) + old * load(side.masks, PENALIZED)
+    if len(side.pulls):  # mu / 2 * |w - w0|^2, after Dingwall and Potts 2018.
+        g = g + (old - load(side.anchors, at)) * load(side.masks, VECTOR) * side.pulls[at]
+        weight += side.pulls[at]
     warm1 = side.warmth[at, 0] = _BETA1 * side.warmth[at, 0] + (_ONE - _BETA1)
     warm2 = side.warmth[at, 1] = _BETA2 * side.warmth[at, 1] + (_ONE - _BETA2)
     if optimizer == _ADAM:  # Kingma and Ba 2015, algorithm 1.

@@ -17,8 +17,9 @@ from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.storage.model import SIDES
+from glove_spark.training.grid import Grid
 from glove_spark.training.recipe import Recipe
-from glove_spark.training.sizes import CARRIED, pieces
+from glove_spark.training.sizes import CARRIED, piece_rows
 
 _START_LENGTH = 0.8
 _START_STREAM = 2**32 - 1
@@ -45,6 +46,16 @@ class Reply(NamedTuple):
     values: NDArray[Any]
 
 
+def piece_ids(grid: Grid, dim: int) -> Iterator[tuple[Key, slice]]:
+    """Cut each stripe into pieces that Spark moves with ease. An empty stripe has none."""
+    rows = piece_rows(dim)
+    for side, (ids, stripes, _) in enumerate(grid):
+        for stripe in range(stripes):
+            for start in range(0, len(range(stripe, ids, stripes)), rows):
+                first = stripe + start * stripes
+                yield Key(side, stripe, start), slice(first, first + rows * stripes, stripes)
+
+
 def add_up(replies: Iterable[Reply]) -> Iterator[Reply]:
     """Sum the replicas of each piece in partition order, so that the bits never vary."""
     for _, same in groupby(sorted(replies, key=lambda r: r[:2]), key=lambda r: r.key):
@@ -65,7 +76,7 @@ class Merger:
         random = np.random.default_rng([recipe.seed, _START_STREAM])
         start[:, :dim] = random.standard_normal((words, dim), np.float32)
         start[:, :dim] *= _START_LENGTH / np.sqrt(dim)
-        start[:, dim] = recipe.mean_log / 2
+        start[:, dim] = recipe.cold_bias
         # Words and contexts start equal, which is nearer to where they end up.
         arrays: dict[str, Floats] = dict(zip(SIDES, (start, start.copy()), strict=True))
         for side in SIDES if recipe.momentum else ():
@@ -81,11 +92,8 @@ class Merger:
 
     def pieces(self) -> Iterator[tuple[Key, Floats]]:
         """Cut up the model as the replies will be."""
-        for side, axis in enumerate(self._recipe.grid):
-            for number in range(axis.stripes):
-                stripe = self.stripe(side, number)
-                for span in pieces(len(stripe), self._recipe.dim):
-                    yield Key(side, number, span.start), stripe[span]
+        for key, ids in piece_ids(self._recipe.grid, self._recipe.dim):
+            yield key, self.arrays[SIDES[key.side]][ids]
 
     def apply(self, summed: Reply, momentum: float) -> None:
         """Move each row by the mean change of the replicas that touched it."""

@@ -16,6 +16,7 @@ from glove_spark.training.kernel import (
     OPTIMIZERS,
     PENALIZED,
     TRAINED,
+    VECTOR,
     Rule,
     Scratch,
     Side,
@@ -44,12 +45,13 @@ def train_partition(
     files: TileFiles,
     stripes: Sequence[Sequence[Floats]],
     threads: int,
+    anchors: Sequence[Sequence[Floats]] = ((), ()),
 ) -> Iterator[Reply]:
     """Train copies of two stripes, given in pieces. The number of threads changes no bit."""
-    replicas = [Replica(recipe, partition, side, stripes[side]) for side in (0, 1)]
+    replicas = [Replica(recipe, partition, side, stripes[side], anchors[side]) for side in (0, 1)]
     if round_.first_step == 0:
         for replica, offsets in zip(replicas, bias_offsets(recipe, files, threads), strict=True):
-            replica.shift_biases(offsets)
+            replica.shift_biases(offsets, recipe.cold_bias)
     costs = train_steps(recipe, round_, partition, files, [r.side for r in replicas], threads)
     yield Reply(COSTS, partition, costs)
     for replica in replicas:
@@ -111,7 +113,14 @@ def diagonals(blocks: int, random: np.random.Generator) -> Ints:
 class Replica:
     """A stripe, unpacked into the kernel's layout. `merge` describes its packed columns."""
 
-    def __init__(self, recipe: Recipe, partition: int, side: int, stripe: Sequence[Floats]) -> None:
+    def __init__(
+        self,
+        recipe: Recipe,
+        partition: int,
+        side: int,
+        stripe: Sequence[Floats],
+        anchors: Sequence[Floats] = (),
+    ) -> None:
         axis: Axis = recipe.grid[side]
         number, dim = recipe.grid.stripes_of(partition)[side], recipe.dim
         self._key, self._partition = Key(side, number, 0), partition
@@ -131,17 +140,34 @@ class Replica:
             warmth[slots, 1] = piece[:, dim + 3]
         self._parameters, self._second = parameters, second
 
-        masks = aligned_zeros(2, width)
+        masks = aligned_zeros(3, width)
         masks[TRAINED, :dim] = masks[TRAINED, self._bias] = 1
-        # The penalty is for an epoch, so it is divided among all of a row's tiles.
-        masks[PENALIZED, :dim] = recipe.l2 / (axis.blocks * recipe.grid[1 - side].stripes)
+        # Penalties are for an epoch, so they are divided among all of a row's tiles.
+        tiles = axis.blocks * recipe.grid[1 - side].stripes
+        masks[PENALIZED, :dim] = recipe.l2 / tiles
+        held, pulls = (
+            aligned_zeros(rows if anchors else 1, width),
+            aligned_zeros(rows if anchors else 0),
+        )
+        for (start, _), piece in zip(self._pieces, anchors, strict=False):
+            slots = self._slots[start : start + len(piece)]
+            held[slots, :dim], pulls[slots] = piece[:, :dim], piece[:, dim] * recipe.anchor / tiles
+        masks[VECTOR, :dim] = 1
         sizes = np.bincount(self._slots // axis.block_size, minlength=axis.blocks)
         self.side = Side(
-            as_rows(parameters), as_rows(first), as_rows(second), warmth, as_rows(masks), sizes
+            as_rows(parameters),
+            as_rows(first),
+            as_rows(second),
+            warmth,
+            as_rows(masks),
+            sizes,
+            as_rows(held),
+            pulls,
         )
 
-    def shift_biases(self, offsets: Doubles) -> None:
-        self._parameters[:, self._bias] += offsets
+    def shift_biases(self, offsets: Doubles, cold: float) -> None:
+        biases = self._parameters[:, self._bias]
+        biases += offsets * (biases == np.float32(cold))
 
     def changes(self) -> Iterator[Reply]:
         """Yield the stripe's new columns less its old, and 1 in the rows that took a step."""

@@ -13,6 +13,8 @@ UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
+_WARM_RATE = 0.25
+"""A warm start has less far to go, and long steps would shake its words out of place."""
 _MOST_EPOCHS_A_ROUND = 50
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
@@ -32,6 +34,7 @@ class Recipe:
     learning_rate: float
     momentum: float
     l2: float
+    anchor: float
     unseen_weight: float
     unseen_pair_weight: float
     """The weight of one unseen pair."""
@@ -41,6 +44,11 @@ class Recipe:
     """The weighted mean of all targets: log counts, and `unseen_log`."""
     blind_cost: float
     """A cost that any working model beats: that of predicting zero, and being wrong by 1 more."""
+
+    @property
+    def cold_bias(self) -> float:
+        """Where a bias starts if no earlier model has it. The first round moves it from there."""
+        return self.mean_log / 2
 
     def describe(self) -> dict[str, Any]:
         """Return the choices, for the model's manifest."""
@@ -103,6 +111,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         learning_rate=_given(settings.learning_rate, _learning_rate(settings, grid, damping)),
         momentum=0.6 * damping if grid.has_momentum else 0.0,
         l2=l2,
+        anchor=settings.anchor,
         unseen_weight=unseen_weight,
         unseen_pair_weight=unseen_pair_weight,
         unseen_log=unseen_log,
@@ -124,6 +133,7 @@ def _learning_rate(settings: TrainSettings, grid: Grid, damping: float) -> float
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
     longest = 1.3 * math.sqrt(min(1, grid.words.ids / 2000) / settings.dim)
     rate = min(0.1 * boost * (1 + damping / 3), longest)
+    rate *= _WARM_RATE if settings.init else 1
     return rate if settings.optimizer == "adam" else 3.5 * rate
 
 

@@ -15,6 +15,7 @@ from glove_spark.errors import GloveError
 from glove_spark.training.merge import COSTS, Merger, Reply
 from glove_spark.training.partition import Round
 from glove_spark.training.recipe import Recipe
+from glove_spark.training.warm import Matched
 
 RunRound = Callable[[Round, Merger], Iterable[Reply]]
 """Trains every partition from the merger's model, and gives their replies summed."""
@@ -31,9 +32,13 @@ class State:
     """``sum(f * error^2)`` of each step that is done."""
 
     @classmethod
-    def start(cls, recipe: Recipe) -> State:
+    def start(cls, recipe: Recipe, known: Matched | None) -> State:
         rates = _falling(recipe.learning_rate, recipe.epochs * recipe.grid.blocks)
-        return cls(Merger.start(recipe), rates, [])
+        model = Merger.start(recipe)
+        for side in (0, 1):
+            if known:
+                known.apply(side, model.parameters(side))
+        return cls(model, rates, [])
 
     @classmethod
     def of(cls, recipe: Recipe, arrays: dict[str, NDArray[Any]]) -> State:

@@ -46,7 +46,6 @@ def padded_width(dim: int) -> int:
     return math.ceil((dim + 2) / LANES) * LANES
 
 
-def pieces(rows: int, dim: int) -> list[slice]:
-    """Cut a stripe into pieces that Spark moves with ease. An empty one has none."""
-    step = REPLY_BYTES // (row_bytes(dim) + 4)
-    return [slice(start, start + step) for start in range(0, rows, step)]
+def piece_rows(dim: int) -> int:
+    """Count the rows of a reply, which have one column more than the model's."""
+    return REPLY_BYTES // (row_bytes(dim) + 4)

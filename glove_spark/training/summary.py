@@ -8,6 +8,8 @@ from typing import NamedTuple
 class Summary(NamedTuple):
     """What the defaults need to know of some cells. Below, f is a weight and X a count."""
 
+    read: int = 0
+    """Cells before repeated ones were added up."""
     cells: int = 0
     weight: float = 0.0
     """Sum of f."""
@@ -20,5 +22,5 @@ class Summary(NamedTuple):
 
     @classmethod
     def of_all(cls, parts: Iterable["Summary"]) -> "Summary":
-        cells, *sums, smallest = zip(cls(), *parts, strict=True)
-        return cls._make([sum(cells), *map(math.fsum, sums), min(smallest)])
+        read, cells, *sums, smallest = zip(cls(), *parts, strict=True)
+        return cls._make([sum(read), sum(cells), *map(math.fsum, sums), min(smallest)])

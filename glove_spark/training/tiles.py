@@ -75,16 +75,19 @@ def assemble(
 ) -> Summary:
     """Write a partition's tiles into `folder`. They do not depend on the order of the parcels."""
     spools = min(max(_FEWEST_SPOOLS, expected_cells // _CELLS_A_SPOOL), _MOST_SPOOLS)
-    (folder / CELLS).touch()
-    (folder / OFFSETS).touch()
     summaries: list[Summary] = []
     written = 0
-    for spool in _spool(parcels, folder, grid.blocks**2, spools):
-        offsets = written + np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
-        write = partial(_write_tiles, spool, offsets, grid, x_max, alpha, folder)
-        summaries.extend(map_ahead(write, spans(offsets, _CELLS_AT_ONCE), threads))
-        spool.file.unlink()
-        written = int(offsets[-1])
+    with (folder / CELLS).open("wb") as cells_file, (folder / OFFSETS).open("wb") as offsets_file:
+        for spool in _spool(parcels, folder, grid.blocks**2, spools):
+            sizes = np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
+            make = partial(_make_tiles, spool, grid, x_max, alpha)
+            for starts, cells, summary in map_ahead(make, spans(sizes, _CELLS_AT_ONCE), threads):
+                offsets_file.write((starts + written).data)
+                cells_file.write(cells.view(np.uint8).data)
+                summaries.append(summary)
+                written += len(cells)
+            spool.file.unlink()
+        offsets_file.write(np.int64(written).tobytes())
     return Summary.of_all(summaries)
 
 
@@ -92,7 +95,6 @@ class _Spool(NamedTuple):
     """A range of tiles, unsorted: each parcel's share of them, end to end in one file."""
 
     file: Path
-    first_tile: int
     bounds: Ints
     """(parcels, tiles + 1): where each parcel's share of each tile starts."""
 
@@ -108,47 +110,31 @@ def _spool(parcels: Iterable[Parcel], folder: Path, tiles: int, spools: int) -> 
             for (first, last), file, own in zip(ranges, files, bounds, strict=True):
                 file.write(cells[offsets[first] : offsets[last]].view(np.uint8).data)
                 own.append(offsets[first : last + 1] - offsets[first] + own[-1][-1])
-    return [
-        _Spool(path, first, np.array(own))
-        for path, (first, _), own in zip(paths, ranges, bounds, strict=True)
-    ]
+    return [_Spool(path, np.array(own)) for path, own in zip(paths, bounds, strict=True)]
 
 
-def _write_tiles(
-    spool: _Spool,
-    tile_offsets: Ints,
-    grid: Grid,
-    x_max: float,
-    alpha: float,
-    folder: Path,
-    span: tuple[int, int],
-) -> Summary:
-    """Sort some of a spool's tiles, and write them at their place in the partition's files."""
+def _make_tiles(
+    spool: _Spool, grid: Grid, x_max: float, alpha: float, span: tuple[int, int]
+) -> tuple[Ints, Records, Summary]:
+    """Sort some of a spool's tiles. Return where each row starts, and the cells."""
     first, last = span
-    base, size = tile_offsets[first], tile_offsets[last] - tile_offsets[first]
     dealt, bounds = mapped(spool.file, _dealt_cell(grid)), spool.bounds[:, first : last + 1].copy()
+    size = int((bounds[:, -1] - bounds[:, 0]).sum())
     height, width = grid.words.block_size, grid.contexts.block_size
     offsets = np.zeros((last - first) * height + 2, np.int64)
     columns, counts = np.empty(size, grid.index_type), np.empty(size, np.float32)
     scratch = np.empty(size, dealt.dtype), np.empty(width + 1, np.int64)
     _sort(dealt, bounds, height, *scratch, offsets, columns, counts)
 
-    logs = np.log(counts)
+    logs = np.log(counts[: _add_repeats(offsets[:-1], columns, counts)])
     # f(X) = min(1, (X / x_max)^alpha)
     weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
-    cells = np.empty(size, tile_cell(grid))
-    cells["column"], cells["log"], cells["weight"] = columns, logs, weights
-    _write_at(folder / CELLS, base, cells)
-    _write_at(folder / OFFSETS, (spool.first_tile + first) * height, offsets[:-1] + base)
+    cells = np.empty(len(logs), tile_cell(grid))
+    cells["column"], cells["log"], cells["weight"] = columns[: len(logs)], logs, weights
     weighted = weights * logs
     sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
-    return Summary._make([len(cells), *sums, float(logs.min(initial=math.inf))])
-
-
-def _write_at(path: Path, index: int, items: Any) -> None:
-    with path.open("r+b") as file:
-        file.seek(index * items.itemsize)
-        file.write(items.view(np.uint8).data)
+    smallest = float(logs.min(initial=math.inf))
+    return offsets[:-2], cells, Summary._make([size, len(cells), *sums, smallest])
 
 
 @inline
@@ -214,3 +200,22 @@ def _sort(
             at = np.uint64(row_ends[cell["row"]])
             columns[at], counts[at] = cell["column"], cell["count"]
             row_ends[cell["row"]] += 1
+
+
+@kernel
+def _add_repeats(offsets: Ints, columns: Ints, counts: Any) -> int:
+    """Make one cell of those that appended batches each hold, in place. Return the cells left."""
+    at = kept = np.uint64(0)
+    one = np.uint64(1)
+    for row in range(1, len(offsets)):
+        end = np.uint64(offsets[row])
+        while at < end:
+            column, total = columns[at], np.float64(counts[at])  # Exact, so in any order the same.
+            at += one
+            while at < end and columns[at] == column:
+                total += counts[at]
+                at += one
+            columns[kept], counts[kept] = column, total
+            kept += one
+        offsets[row] = kept
+    return int(kept)

@@ -70,18 +70,27 @@ class Workshop:
         return parcels if self.folder(partition).exists() else self.lay_out(partition, parcels)
 
     def train(
-        self, recipe: Recipe, round_: Round, model: Pieces, partition: int, upstream: Iterable[Any]
+        self,
+        recipe: Recipe,
+        round_: Round,
+        model: Pieces,
+        anchors: Pieces,
+        partition: int,
+        upstream: Iterable[Any],
     ) -> Iterator[Reply]:
         for _ in upstream:  # Spark discards a worker that leaves its input unread.
             pass
         if not (folder := self.folder(partition)).exists():
             raise TilesNotHere
-        stripes = [
-            [piece.value for key, piece in model.items() if key[:2] == own]
-            for own in enumerate(self.grid.stripes_of(partition))
-        ]
+        stripes, held = (
+            [
+                [piece.value for key, piece in pieces.items() if key[:2] == own]
+                for own in enumerate(self.grid.stripes_of(partition))
+            ]
+            for pieces in (model, anchors)
+        )
         tiles = TileFiles(folder, self.grid)
-        yield from train_partition(recipe, round_, partition, tiles, stripes, self.threads)
+        yield from train_partition(recipe, round_, partition, tiles, stripes, self.threads, held)
         _exempt_libraries_from_collection()
 
     def clear(self, _: object) -> None:

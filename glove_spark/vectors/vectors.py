@@ -37,7 +37,10 @@ class Vectors:
                 return cls(*read_vectors(location))
             source = Model.open(source, spark)
         tokenizer = source.manifest.get("counts", {}).get("settings", {}).get("tokenizer")
-        return cls(source.vocabulary().words.to_pylist(), source.vectors(), tokenizer == "words")
+        vocabulary = source.vocabulary()
+        order = vocabulary.by_frequency()
+        words = vocabulary.words.take(order).to_pylist()
+        return cls(words, source.vectors()[order], tokenizer == "words")
 
     @cached_property
     def directions(self) -> Floats:

@@ -22,14 +22,6 @@ from glove_spark.cli.main import main
 STANFORD = ExportSettings(format="stanford")
 
 
-def read_stanford(folder):
-    words = [line.split(" ")[0] for line in (folder / "vocab.txt").read_text().splitlines()]
-    records = list(struct.iter_unpack("<iid", (folder / "cooccurrence.bin").read_bytes()))
-    cells = {(words[i - 1], words[j - 1]): x for i, j, x in records}
-    assert len(cells) == len(records)
-    return cells
-
-
 def write_stanford(folder, records, vocab="a 1\nb 5\nc 3\n"):
     (folder / "vocab.txt").write_text(vocab)
     (folder / "x.bin").write_bytes(b"".join(struct.pack("<iid", *record) for record in records))
@@ -38,7 +30,7 @@ def write_stanford(folder, records, vocab="a 1\nb 5\nc 3\n"):
 
 def test_counts_that_went_to_stanford_and_back_train_the_same(spark, finished, tmp_path):
     export(finished, tmp_path / "theirs", STANFORD)
-    assert read_stanford(tmp_path / "theirs") == plain.stored_cells(Counts.open(finished))
+    assert plain.read_stanford(tmp_path / "theirs") == plain.stored_cells(Counts.open(finished))
     arguments = f"import {tmp_path}/theirs/cooccurrence.bin --format stanford --out {tmp_path}/back"
     assert "600 pairs" in CliRunner().invoke(main, arguments, catch_exceptions=False).stderr
     assert Counts.open(tmp_path / "back").manifest["tokens"] == 12_000
@@ -51,7 +43,7 @@ def test_the_first_id_is_the_earlier_word(spark, tmp_path, context):
     (tmp_path / "a.txt").write_text("early late")
     settings = CountSettings(min_count=1, context=context)
     export(count(spark, tmp_path / "a.txt", tmp_path / "c", settings), tmp_path / "out", STANFORD)
-    assert read_stanford(tmp_path / "out") == {("early", "late"): 1}
+    assert plain.read_stanford(tmp_path / "out") == {("early", "late"): 1}
 
 
 def test_shuffled_and_repeated_records(spark, tmp_path):

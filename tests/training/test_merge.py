@@ -6,7 +6,7 @@ from glove_spark.training.merge import Key, Merger, Reply, add_up
 from glove_spark.training.recipe import choose_grid, choose_recipe
 from glove_spark.training.summary import Summary
 
-SUMMARY = Summary(cells=100, weight=10, log=5, square=20, smallest=-2)
+SUMMARY = Summary(read=100, cells=100, weight=10, log=5, square=20, smallest=-2)
 
 
 def recipe(words=6, pairs=100, slots=1, **chosen):

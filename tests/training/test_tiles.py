@@ -33,7 +33,8 @@ def test_every_cell_lands_once(words, partitions, blocks, triangular, seed):
     matrix = np.maximum(stored, stored.T) if triangular else matrix
     half = random.random((words, words)) < 0.5
     grid = make_grid(words, partitions, blocks)
-    dealt = list(tiles.deal(map(plain.rows_of, (stored * half, stored * ~half)), grid, triangular))
+    batches = stored * half / 4, stored * ~half, stored * half * 3 / 4  # Some cells come twice.
+    dealt = list(tiles.deal(map(plain.rows_of, batches), grid, triangular))
 
     weights, logs, summaries = np.zeros_like(matrix), np.zeros_like(matrix), []
     for partition in range(partitions):
@@ -53,7 +54,7 @@ def test_every_cell_lands_once(words, partitions, blocks, triangular, seed):
         (f * log**2).sum(),
         log[f > 0].min(initial=np.inf),
     )
-    assert tiles.Summary.of_all(summaries) == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    assert tiles.Summary.of_all(summaries)[1:] == pytest.approx(expected, rel=1e-4, abs=1e-4)
 
 
 def test_tiles_do_not_depend_on_how_the_cells_arrive(tmp_path, monkeypatch):

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from glove_spark.storage.counts import Counts
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.manifest import open_stored, stored_kind
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+_MOST_MERGED_HERE = 250_000_000
+"""Appended counts up to this size are read to find their pairs. That takes a few seconds."""
 
 
 def info(path: PathLike, spark: SparkSession | None = None) -> dict[str, Any]:
@@ -17,9 +21,14 @@ def info(path: PathLike, spark: SparkSession | None = None) -> dict[str, Any]:
     A `run` folder serves as either, so it gives its model's facts and the sizes of its counts.
     """
     root = locate(path, spark)
-    if kind := stored_kind(root):
-        return open_stored(root, kind).describe()
+    if stored_kind(root) == "model":
+        return open_stored(root, "model").describe()
     if stored_kind(root / "model"):
         model = open_stored(root, "model").describe()
         return model | {key: model["counts"][key] for key in ("tokens", "pairs", "total")}
-    return open_stored(root, "counts").describe()
+    counts = Counts.open(path, spark)
+    if counts.is_merged or counts.stored_pairs > _MOST_MERGED_HERE:
+        return counts.describe()
+    from glove_spark.counting.merging import distinct_pairs  # It loads numba.
+
+    return counts.describe() | {"pairs": distinct_pairs(counts)}

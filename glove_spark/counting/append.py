@@ -1,0 +1,111 @@
+"""Adding documents to stored counts."""
+
+from dataclasses import fields, replace
+from datetime import datetime, timedelta, timezone
+
+from pyspark.sql import SparkSession
+
+from glove_spark.corpus.sources import Corpus, read_corpus
+from glove_spark.counting.batches import LEDGER, WORDS, Batch, new_batch, read_ledger
+from glove_spark.counting.vocabulary import Lists
+from glove_spark.errors import GloveError
+from glove_spark.progress import Progress
+from glove_spark.settings import READING, CountSettings, flag
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.draft import discard
+from glove_spark.storage.location import Location
+from glove_spark.storage.lock import locked
+from glove_spark.storage.manifest import MANIFEST, current_manifest, write_manifest
+from glove_spark.storage.tables import DeltaPairs
+
+_RETENTION = timedelta(days=7)
+
+
+def inherited_settings(counts: Counts) -> CountSettings:
+    """Return the settings that an append must have. Its word lists are stored with the counts."""
+    stored = {k: v for k, v in counts.manifest["settings"].items() if k not in READING}
+    return replace(CountSettings(**stored), vocab=None, stop_words=None)
+
+
+def append(
+    spark: SparkSession,
+    corpus: Corpus,
+    root: Location,
+    settings: CountSettings | None,
+    progress: Progress,
+) -> Counts:
+    """Add what is new in `corpus` as one batch. Appends to the same counts wait their turn."""
+    with locked(root):
+        earlier = Counts.open(root.uri, spark)
+        if "history" not in earlier.manifest:
+            raise GloveError(
+                f"{root} cannot be appended to, since only counts in Delta keep the frequencies of "
+                "rare words. Count once more with --table-format delta."
+            )
+        ledger, lists = read_ledger(earlier)
+        settings = _checked(spark, settings or inherited_settings(earlier), earlier, lists)
+        table = DeltaPairs(spark, earlier.data)
+        if table.has_new_rows(earlier.manifest["delta_version"]):
+            table.roll_back(earlier.manifest["delta_version"])
+        _tidy(earlier)
+        documents = read_corpus(spark, corpus, settings, progress, ledger)
+        if not documents.sources:
+            progress.note("Nothing is new: all of this has been counted before")
+            return earlier
+        folder = new_batch(earlier.data)
+        try:
+            batch = Batch(documents, lists, ledger, settings, earlier)
+            manifest = earlier.manifest | batch.write(folder, progress, lambda _: None)
+            if current_manifest(root).get("batch") != earlier.manifest["batch"]:
+                raise GloveError(f"Another job wrote {root} meanwhile. Append again.")
+            write_manifest(root / MANIFEST, manifest)
+        except BaseException:
+            if current_manifest(root).get("batch") != folder.name:
+                discard(earlier.data, folder.name)
+            raise
+        counts = Counts(root, manifest)
+        _tidy(counts)
+        if counts.is_merged and _has_expired_files(counts):
+            table.vacuum()
+        return counts
+
+
+def _checked(
+    spark: SparkSession, given: CountSettings, counts: Counts, lists: Lists
+) -> CountSettings:
+    stored = inherited_settings(counts)
+    given_lists = dict(
+        zip(("vocab", "stop_words"), zip(Lists.read(spark, given), lists, strict=True), strict=True)
+    )
+    for setting in fields(CountSettings):
+        new, old = (getattr(settings, setting.name) for settings in (given, stored))
+        if setting.name in given_lists:
+            words, stored_words = given_lists[setting.name]
+            differs, old = bool(words) and set(words) != set(stored_words), "with other words"
+        else:
+            differs = new != old and setting.name not in (*READING, "table_format")
+        if differs:
+            raise GloveError(
+                f"{counts.root} was counted with {flag(setting)} {old}, so it cannot take text "
+                f"counted with {new}. Leave the flag out, or count everything again."
+            )
+    return given
+
+
+def _tidy(counts: Counts) -> None:
+    """Delete the batches of killed jobs, and all that earlier versions need not keep."""
+    batches = [entry["batch"] for entry in counts.manifest["history"]]
+    for name in set(counts.data.names()) - set(batches):
+        if name.startswith("batch-"):
+            discard(counts.data, name)
+    for name in batches[-2:-1]:
+        for part in (WORDS, LEDGER):
+            discard(counts.data, f"{name}/{part}")
+
+
+def _has_expired_files(counts: Counts) -> bool:
+    """Say whether a compaction was long enough ago for Delta to delete what it replaced."""
+    times = (
+        entry["time"] for entry in counts.manifest["history"][1:] if entry["pairs"] is not None
+    )
+    return any(datetime.now(timezone.utc) - datetime.fromisoformat(t) > _RETENTION for t in times)

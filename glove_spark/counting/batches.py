@@ -1,0 +1,145 @@
+"""Counts in Delta, which grow by batches. Their first count is batch 0.
+
+    data-*/pairs/                   the Delta table: each batch's rows, or their sums
+    data-*/batch-*/vocabulary.parquet
+                  /words/           every word's frequency so far, however rare
+                  /ledger.json      what has been counted, and the word lists
+
+Delta commits a batch's rows, and then the manifest, which names the table's version, commits the
+batch. Rows that a killed job left beyond that version are rolled back by the next.
+"""
+
+import json
+import secrets
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from datetime import datetime, timezone
+from typing import Any
+
+from pyspark.sql import DataFrame, SparkSession
+from pyspark.sql import functions as sql
+
+from glove_spark.corpus.ledger import Ledger
+from glove_spark.corpus.sources import Documents
+from glove_spark.counting.pairs import count_pairs
+from glove_spark.counting.vocabulary import Census, Earlier, Lists, count_words
+from glove_spark.errors import reporting_damage
+from glove_spark.progress import Progress
+from glove_spark.settings import CountSettings
+from glove_spark.spark.stage import spark_stage
+from glove_spark.storage.counts import PAIRS, Counts
+from glove_spark.storage.location import Location
+from glove_spark.storage.tables import DeltaPairs
+
+WORDS, LEDGER = "words", "ledger.json"
+
+_WORDS_SCHEMA = "word string, frequency long, earlier long"
+_SUMMED = ("corpus_files", "tokens", "documents", "long_tokens", "skipped")
+
+# Training reads every stored cell once, so repeats cost a little. Compaction reads and writes all.
+_MOST_REPEATED = 0.4
+_MOST_BATCHES_APART = 64
+_ALWAYS_COMPACTED = 500_000
+
+
+def read_ledger(counts: Counts) -> tuple[Ledger, Lists]:
+    file = counts.batch / LEDGER
+    with file.reading() as path, reporting_damage(file):
+        stored = json.loads(path.read_bytes())
+    return Ledger(**stored["ledger"]), Lists(*stored["lists"])
+
+
+def new_batch(data: Location) -> Location:
+    return data / f"batch-{secrets.token_hex(8)}"
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Documents to add to `earlier` counts, or to none."""
+
+    documents: Documents
+    lists: Lists
+    ledger: Ledger
+    settings: CountSettings
+    earlier: Counts | None
+
+    def write(
+        self, folder: Location, progress: Progress, approve: Callable[[Census], None]
+    ) -> dict[str, Any]:
+        """Write the batch, and return the facts of the counts that it makes."""
+        spark, earlier = self.documents.spark, self.earlier
+        compacts = earlier is not None and _needs_compaction(earlier)
+        table = DeltaPairs(spark, folder.parent, replace=compacts)
+        before = (
+            Earlier(earlier.vocabulary(), earlier.manifest["tokens_missed"]) if earlier else None
+        )
+        with spark_stage(spark, progress, "Counting words"):
+            census = count_words(
+                self.documents, self.settings, self.lists, progress, self._totals(folder), before
+            )
+        approve(census)
+        census.vocabulary.write(folder)
+        with (folder / LEDGER).writing() as file:
+            file.write_text(json.dumps({"ledger": asdict(self.ledger), "lists": self.lists}))
+        with spark_stage(spark, progress, "Compacting" if compacts else "Counting pairs"):
+            old_rows = earlier if compacts else None
+            cells = count_pairs(self.documents, census, self.settings, table, old_rows)
+        facts = {**self.documents.facts(), **census.facts(), **census.drift, **cells}
+        return self._recorded(facts, folder, table, merged=compacts or not earlier)
+
+    def _totals(self, folder: Location) -> Callable[[DataFrame], DataFrame]:
+        def keep(fresh: DataFrame) -> DataFrame:
+            spark, rows = fresh.sparkSession, fresh.withColumn("earlier", sql.lit(0).cast("long"))
+            if self.earlier:
+                old = _read_words(spark, self.earlier.batch)
+                rows = rows.union(old.withColumn("earlier", old["frequency"]))
+            sums = (sql.sum(name).alias(name) for name in ("frequency", "earlier"))
+            rows.groupBy("word").agg(*sums).write.parquet((folder / WORDS).uri)
+            return _read_words(spark, folder)
+
+        return keep
+
+    def _recorded(
+        self, facts: dict[str, Any], folder: Location, table: DeltaPairs, merged: bool
+    ) -> dict[str, Any]:
+        old = self.earlier.manifest if self.earlier else {}
+        history = old.get("history", [])
+        entry = {
+            "version": len(history),
+            "time": datetime.now(timezone.utc).isoformat(timespec="seconds"),
+            "added_tokens": facts["tokens"],
+            **facts,
+            **{name: facts[name] + old.get(name, 0) for name in _SUMMED},
+            "stored_pairs": facts["pairs"] + (0 if merged else old["stored_pairs"]),
+            "total": facts["total"] + (0 if merged else old["total"]),
+            "pairs": facts["pairs"] if merged else None,
+            "batch": folder.name,
+            "delta_version": table.version,
+        }
+        entry["drift"] = (entry["tokens_missed"] + entry["tokens_shut_out"]) / entry["tokens"]
+        files = {
+            name: size for name, size in old.get("files", {}).items() if name.startswith(PAIRS)
+        }
+        files = table.follow(files, old.get("delta_version", -1), entry["delta_version"])
+        own = {
+            name: size
+            for name, size in folder.sizes().items()
+            if "/_" not in name and "/." not in name
+        }
+        files |= {f"{folder.name}/{name}": size for name, size in own.items()}
+        settings = old.get("settings") or asdict(self.settings)
+        return {**entry, "settings": settings, "history": [*history, entry], "files": files}
+
+
+def _read_words(spark: SparkSession, batch: Location) -> DataFrame:
+    return spark.read.schema(_WORDS_SCHEMA).parquet((batch / WORDS).pattern)
+
+
+def _needs_compaction(counts: Counts) -> bool:
+    history = counts.manifest["history"]
+    merged = next(entry for entry in reversed(history) if entry["pairs"] is not None)
+    return bool(
+        counts.stored_pairs < _ALWAYS_COMPACTED
+        or counts.stored_pairs > (1 + _MOST_REPEATED) * merged["pairs"]
+        or len(history) - merged["version"] > _MOST_BATCHES_APART
+    )

@@ -1,0 +1,105 @@
+"""Starting from earlier vectors, matched by word."""
+
+import zlib
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark.sql import SparkSession
+
+from glove_spark.arrays import Floats, Ints
+from glove_spark.corpus.folding import normalize
+from glove_spark.errors import GloveError
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.location import locate
+from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.model import SIDES, Model
+from glove_spark.vectors.files import read_vectors
+
+_RARE_WORDS = 100
+_ROWS_AT_ONCE = 1 << 14
+
+
+@dataclass(frozen=True)
+class Start:
+    """The vectors of ``--init``."""
+
+    name: str
+    words: pa.StringArray
+    sides: list[Floats]
+    """The word and context rows of a model, biases included, or else only their sums."""
+    identity: str
+
+    @classmethod
+    def load(cls, path: str, spark: SparkSession | None) -> "Start":
+        if (file := locate(path, spark)).is_file():
+            words, sums = read_vectors(file)
+            identity = fingerprint(words, zlib.crc32(np.ascontiguousarray(sums).data))
+            return cls(path, pa.array(words, pa.string()), [sums], identity)
+        model = Model.open(path, spark)
+        sides = [model.parameters(side) for side in SIDES]
+        return cls(
+            path,
+            model.vocabulary().words,
+            sides if sides[1].any() else [sides[0][:, :-1]],
+            model.data.name,
+        )
+
+    @property
+    def dim(self) -> int:
+        return int(self.sides[0].shape[1]) - (len(self.sides) == 2)
+
+    def require_dim(self, dim: int) -> None:
+        if dim != self.dim:
+            raise GloveError(
+                f"{self.name} has {self.dim} dimensions, and not {dim}. Use --dim {self.dim}."
+            )
+
+    def match(self, counts: Counts) -> "Matched":
+        """Find each word as it is spelled or, for lower-cased counts, in any case."""
+        words = counts.vocabulary().words
+        rows = pc.index_in(words, self.words)
+        if rows.null_count and counts.manifest["settings"].get("tokenizer") == "words":
+            folded = pa.array(
+                map(normalize, self.words.to_pylist()), pa.string(), size=len(self.words)
+            )
+            rows = pc.coalesce(rows, pc.index_in(words, folded))
+        if rows.null_count == len(words):
+            raise GloveError(f"{self.name} has none of the words of the counts. Check --init.")
+        return Matched(
+            self, np.flatnonzero(np.asarray(rows.is_valid())), np.asarray(rows.drop_null())
+        )
+
+
+@dataclass(frozen=True)
+class Matched:
+    start: Start
+    ids: Ints
+    """The words that are known."""
+    rows: Ints
+    """Their rows in `start`."""
+
+    def _take(self, side: int, rows: Ints) -> Floats:
+        sides = self.start.sides
+        return sides[side][rows] if len(sides) == 2 else sides[0][rows] * np.float32(0.5)
+
+    def apply(self, side: int, parameters: Floats) -> None:
+        """Overwrite a random start. Biases that are left are set from the counts, as ever.
+
+        A new word is usually rare, so it starts near the rarest known words.
+        """
+        dim = self.start.dim
+        rare = self._take(side, self.rows[-_RARE_WORDS:])[:, :dim]
+        parameters[:, :dim] *= 0.3 * rare.std(axis=0).mean() * np.sqrt(dim) + 1e-3
+        parameters[:, :dim] += rare.mean(axis=0)
+        for at in range(0, len(self.ids), _ROWS_AT_ONCE):
+            known = self._take(side, self.rows[at : at + _ROWS_AT_ONCE])
+            parameters[self.ids[at : at + _ROWS_AT_ONCE], : known.shape[1]] = known
+
+    def anchors(self, side: int, ids: Ints) -> Floats:
+        """Return the earlier vector of each id, then 1 if it has one."""
+        dim, at = self.start.dim, np.searchsorted(self.ids, ids).clip(max=len(self.ids) - 1)
+        found, known = np.zeros((len(ids), dim + 1), np.float32), self.ids[at] == ids
+        found[known, :dim], found[known, dim] = self._take(side, self.rows[at[known]])[:, :dim], 1
+        return found

@@ -1,0 +1,192 @@
+import json
+import shutil
+
+import numpy as np
+import plain
+import pytest
+from click.testing import CliRunner
+from delta import DeltaTable
+from processes import files_below
+
+from glove_spark import (
+    Counts,
+    CountSettings,
+    ExportSettings,
+    GloveError,
+    TrainSettings,
+    count,
+    export,
+    info,
+    train,
+)
+from glove_spark.cli.main import main
+from glove_spark.counting import append, batches
+
+EXACT = CountSettings(min_count=1, window=3, table_format="delta")
+
+
+def cells(counts, folder):
+    """Read counts through export, which must give each cell once."""
+    export(counts, folder, ExportSettings(format="stanford"), overwrite=True)
+    return plain.read_stanford(folder)
+
+
+def call(line):
+    return CliRunner().invoke(main, line, catch_exceptions=False)
+
+
+@pytest.fixture
+def add(spark, tmp_path):
+    """Append a text, from a file of its own."""
+
+    def add(text, chosen=None, **flags):
+        (file := tmp_path / f"{len(list(tmp_path.iterdir()))}.txt").write_text(text)
+        return count(spark, file, tmp_path / "out", chosen, append=True, **flags)
+
+    return add
+
+
+@pytest.mark.parametrize(
+    ("seed", "context", "fixed", "compacts"),
+    [
+        (0, "symmetric", False, False),
+        (3, "right", False, True),
+        (6, "symmetric", True, True),
+        (9, "right", True, False),
+    ],
+)
+def test_appending_equals_a_recount(spark, tmp_path, seed, context, fixed, compacts):
+    folder = tmp_path
+    parts = [plain.zipf_documents(seed + n, documents=10) for n in range(3)]
+    known = {f"w{n}" for n in range(0, 120, 2 if fixed else 1)}
+    (folder / "vocab").write_text("\n".join(known))
+    vocab = folder / "vocab" if fixed else None
+    chosen, ids = CountSettings(min_count=1, window=7, context=context, vocab=vocab), []
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(batches, "_needs_compaction", lambda _: compacts)
+        for n, part in enumerate(parts):
+            corpus = plain.write_corpus(folder / f"{n}.txt", part)
+            counts = count(spark, corpus, folder / "out", None if n else chosen, append=True)
+            words = counts.vocabulary().words.to_pylist()
+            assert words[: len(ids)] == ids
+            ids = words
+    documents = [document for part in parts for document in part]
+    expected = plain.cooccurrences(documents, known, chosen)
+    assert cells(counts, folder / "export") == expected
+    seen = dict(plain.vocabulary(documents, chosen))
+    assert counts.vocabulary().frequencies.tolist() == [seen.get(word, 0) for word in ids]
+    facts = info(folder / "out")
+    assert (facts["pairs"], facts["drift"]) == (len(expected), 0)
+    assert facts["tokens"] == sum(map(len, documents))
+    assert facts["total"] == pytest.approx(sum(expected.values()))
+
+
+def test_a_word_joins_when_it_has_been_seen_enough(add, tmp_path):
+    add("a b a b c", CountSettings(min_count=2, window=1, max_vocab=3))
+    counts = add("c a c c")
+    assert counts.vocabulary().words.to_pylist() == ["a", "b", "c"]
+    assert counts.vocabulary().frequencies.tolist() == [3, 2, 4]
+    assert ("b", "c") not in cells(counts, tmp_path / "export")
+    assert counts.manifest["drift"] == 1 / 9
+    assert add("d d d d d d").manifest["drift"] == (1 + 6) / 15
+    assert "6 tokens added, 3 words, drift 46.67%" in call(f"info {tmp_path}/out").stdout
+
+
+def test_the_same_batch_again_changes_nothing(spark, tmp_path, notes):
+    (folder := tmp_path / "corpus").mkdir()
+    (folder / "a.txt").write_text("a b")
+    frame, out = spark.createDataFrame([("e f",), ("g",)]), tmp_path / "out"
+    count(spark, folder, out, EXACT)
+    (folder / "b.txt").write_text("c d")
+    count(spark, folder, out, append=True, progress=notes)
+    assert "Left out 1 file(s)" in notes.text
+    before = count(spark, frame, out, append=True).manifest
+    assert before["tokens"] == 7
+    (folder / "a.txt").touch()
+    for corpus in (folder, shutil.copy(folder / "b.txt", tmp_path / "copy"), frame.repartition(2)):
+        assert count(spark, corpus, out, append=True).manifest == before
+    (folder / "a.txt").write_text("a b and more")
+    with pytest.raises(GloveError, match="Put only the new text"):
+        count(spark, folder, out, append=True)
+    (folder / "a.txt").write_text("today's news")
+    assert count(spark, folder, out, append=True).manifest["tokens"] == 10
+
+
+def test_settings_are_inherited_or_refused(spark, topics, finished, tmp_path):
+    (tmp_path / "a.txt").write_text("a b c")
+    assert (
+        call(f"count {topics} --out {tmp_path}/c --append --window 2 --min-count 1").exit_code == 0
+    )
+    command = f"count {tmp_path}/a.txt --out {tmp_path}/c --append"
+    for flag in ("--window 15", "--tokenizer whitespace"):
+        assert f"counted with {flag.split()[0]}" in call(f"{command} {flag}").stderr
+    assert "12,003 tokens" in call(command).stderr
+    assert "--table-format delta" in call(f"count {topics} --out {finished} --append").stderr
+
+
+def test_a_job_killed_between_its_two_commits(spark, add, tmp_path, monkeypatch):
+    before = add("a b", EXACT).manifest
+
+    def kill(*_):
+        shutil.copytree(
+            tmp_path / "out", tmp_path / "photo", ignore=shutil.ignore_patterns("*lock*")
+        )
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(batches, "_needs_compaction", lambda _: False)
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
+        patch.setattr(append, "write_manifest", kill)
+        add("x y z")
+    for out in (tmp_path / "out", tmp_path / "photo"):
+        assert Counts.open(out).manifest == before
+        (file := tmp_path / "new.txt").write_text("b c")
+        counts = count(spark, file, out, append=True)
+        assert set(cells(counts, tmp_path / "e")) == {
+            ("a", "b"),
+            ("b", "a"),
+            ("b", "c"),
+            ("c", "b"),
+        }
+        assert spark.read.format("delta").load((counts.data / "pairs").uri).count() == 2
+    assert files_below(tmp_path / "out") == files_below(tmp_path / "photo")
+
+
+def test_training_on_any_version(spark, tmp_path, monkeypatch):
+    documents, training = plain.topic_documents(), TrainSettings(dim=8, epochs=2, partitions=2)
+    first = plain.write_corpus(tmp_path / "a.txt", documents[:400])
+    flat = CountSettings(weighting="flat", table_format="delta")
+    early = train(
+        spark, count(spark, first, out := tmp_path / "out", flat), tmp_path / "m0", training
+    )
+    models = []
+    for compacts, text in ((False, documents[400:]), (True, [["t0w0"]])):
+        monkeypatch.setattr(batches, "_needs_compaction", lambda _, compacts=compacts: compacts)
+        counts = count(spark, plain.write_corpus(tmp_path / f"{compacts}", text), out, append=True)
+        assert counts.is_merged == compacts
+        models.append(train(spark, out, tmp_path / f"m{compacts}", training))
+    np.testing.assert_array_equal(*(model.vectors() for model in models))
+
+    command = f"train {out} --dim 8 --epochs 2 --partitions 2 --out {tmp_path}/again --overwrite"
+    assert call(f"{command} --counts-version 0").exit_code == 0
+    assert info(tmp_path / "again")["costs"] == early.manifest["costs"]
+    assert "versions 0 to 2" in call(f"{command} --counts-version 3").stderr
+    assert len(json.loads(call(f"info {out} --json").stdout)["history"]) == 3
+
+    # Someone tidies the table with Delta's own tools.
+    expected = plain.stored_cells(counts)
+    spark.conf.set("spark.databricks.delta.retentionDurationCheck.enabled", "false")
+    table = DeltaTable.forPath(spark, (counts.data / "pairs").uri)
+    table.optimize().executeCompaction()
+    table.vacuum(0)
+    assert "no longer has version 0" in call(f"{command} --counts-version 0").stderr
+    assert plain.stored_cells(Counts.open(out, spark)) == expected
+    assert count(spark, plain.write_corpus(tmp_path / "z", [["z"]]), out, append=True).pairs == 600
+
+    count(spark, first, out, overwrite=True)
+    assert len(list(out.glob("data-*"))) == 1
+
+
+def test_compaction_comes_when_enough_is_repeated(add, monkeypatch):
+    monkeypatch.setattr(batches, "_ALWAYS_COMPACTED", 0)
+    add("a b c d e f", CountSettings(min_count=1, window=1))
+    assert [add(text).is_merged for text in ("a b", "b c d", "e f")] == [False, False, True]
