@@ -6,6 +6,7 @@ Other remote files  Spark fetches each whole, since a CSV record or a document c
 Tables              DataFrames, Delta tables and remote Parquet files. Spark passes one column on.
 """
 
+import math
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -65,6 +66,8 @@ class Documents:
     """Changes if the corpus does. A DataFrame has none."""
     table: dict[str, Any] | None = None
     """The Delta table and version, if it is one."""
+    size: float = math.inf
+    """The bytes of its files, if they are known."""
 
     def facts(self) -> dict[str, Any]:
         return {"corpus_files": self.files, "corpus": self.table}
@@ -159,7 +162,9 @@ def _from_files(spark: SparkSession, files: list[File], settings: CountSettings)
         threads = task_threads(spark, len(shares))
         sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
     stamp = fingerprint([(file.location.uri, file.status) for file in files])
-    return Documents(spark, sources, len(files), stamp)
+    return Documents(
+        spark, sources, len(files), stamp, size=sum(file.status.size for file in files)
+    )
 
 
 def _has_plain_lines(kind: InputFormat, settings: CountSettings) -> bool:

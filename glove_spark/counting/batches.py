@@ -14,13 +14,12 @@ import secrets
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
+from functools import partial
 from typing import Any
-
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as sql
 
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.sources import Documents
+from glove_spark.counting.frequencies import add_frequencies
 from glove_spark.counting.pairs import count_pairs
 from glove_spark.counting.vocabulary import Census, Earlier, Lists, count_words
 from glove_spark.errors import reporting_damage
@@ -33,7 +32,6 @@ from glove_spark.storage.tables import DeltaPairs
 
 WORDS, LEDGER = "words", "ledger.json"
 
-_WORDS_SCHEMA = "word string, frequency long, earlier long"
 _SUMMED = ("corpus_files", "tokens", "documents", "long_tokens", "skipped")
 
 # Training reads every stored cell once, so repeats cost a little. Compaction reads and writes all.
@@ -73,9 +71,11 @@ class Batch:
         before = (
             Earlier(earlier.vocabulary(), earlier.manifest["tokens_missed"]) if earlier else None
         )
+        old_words = earlier.batch / WORDS if earlier else None
+        totals = partial(add_frequencies, old_words, folder / WORDS, self.documents.size)
         with spark_stage(spark, progress, "Counting words"):
             census = count_words(
-                self.documents, self.settings, self.lists, progress, self._totals(folder), before
+                self.documents, self.settings, self.lists, progress, totals, before
             )
         approve(census)
         census.vocabulary.write(folder)
@@ -86,18 +86,6 @@ class Batch:
             cells = count_pairs(self.documents, census, self.settings, table, old_rows)
         facts = {**self.documents.facts(), **census.facts(), **census.drift, **cells}
         return self._recorded(facts, folder, table, merged=compacts or not earlier)
-
-    def _totals(self, folder: Location) -> Callable[[DataFrame], DataFrame]:
-        def keep(fresh: DataFrame) -> DataFrame:
-            spark, rows = fresh.sparkSession, fresh.withColumn("earlier", sql.lit(0).cast("long"))
-            if self.earlier:
-                old = _read_words(spark, self.earlier.batch)
-                rows = rows.union(old.withColumn("earlier", old["frequency"]))
-            sums = (sql.sum(name).alias(name) for name in ("frequency", "earlier"))
-            rows.groupBy("word").agg(*sums).write.parquet((folder / WORDS).uri)
-            return _read_words(spark, folder)
-
-        return keep
 
     def _recorded(
         self, facts: dict[str, Any], folder: Location, table: DeltaPairs, merged: bool
@@ -129,10 +117,6 @@ class Batch:
         files |= {f"{folder.name}/{name}": size for name, size in own.items()}
         settings = old.get("settings") or asdict(self.settings)
         return {**entry, "settings": settings, "history": [*history, entry], "files": files}
-
-
-def _read_words(spark: SparkSession, batch: Location) -> DataFrame:
-    return spark.read.schema(_WORDS_SCHEMA).parquet((batch / WORDS).pattern)
 
 
 def _needs_compaction(counts: Counts) -> bool:

@@ -47,11 +47,12 @@ def store_blocks(
     merge: Callable[[Iterator[Any]], Iterable[Rows]],
     triangular: bool,
     table: PairTable,
+    small: bool = False,
 ) -> dict[str, Any]:
     """Merge each block's parts and write its rows. Return the manifest's facts about them."""
     reports = new_reports(parts.sparkSession)
     task = partial(_merge_block, merge, triangular, reports)
-    table.write(parts.repartition(blocks, "route").mapInArrow(task, PAIRS_SCHEMA))
+    table.write(parts.repartition(blocks, "route").mapInArrow(task, PAIRS_SCHEMA), small)
     if not {block for _, block in reports.value} <= table.written_blocks():
         raise GloveError(
             f"The executors wrote counts that the driver cannot see in {table.folder}. On a "

@@ -51,7 +51,8 @@ def count_pairs(
     slots = task_slots(documents.spark)
     stored_visits = visits(census.tokens, settings) / (1 + window.triangular)
     old_cells = earlier.stored_pairs / (1 + window.triangular) if earlier else 0
-    blocks = choose_blocks(stored_visits / _VISITS_A_BLOCK + old_cells / _CELLS_A_BLOCK, slots)
+    full_blocks = stored_visits / _VISITS_A_BLOCK + old_cells / _CELLS_A_BLOCK
+    blocks = choose_blocks(full_blocks, slots)
     sharers = choose_blocks(census.tokens / TOKENS_A_CHUNK, slots)
     vocabulary = documents.spark.sparkContext.broadcast(census.vocabulary)
     job = _Job(vocabulary, len(census.vocabulary), settings, window, blocks, sharers)
@@ -65,7 +66,8 @@ def count_pairs(
             parts = documents.map(job.sum_own, PARTS_SCHEMA)
         if earlier:
             parts = parts.union(earlier.files(documents.spark).mapInArrow(job.reread, PARTS_SCHEMA))
-        return store_blocks(parts, blocks, job.merge, window.triangular, table)
+        small = full_blocks < blocks / 10
+        return store_blocks(parts, blocks, job.merge, window.triangular, table, small)
     finally:
         vocabulary.destroy()
 

@@ -88,7 +88,7 @@ def count_words(
     settings: CountSettings,
     lists: Lists,
     progress: Progress,
-    totals: Callable[[DataFrame], DataFrame] = _summed,
+    totals: Callable[[DataFrame], DataFrame | pa.Table] = _summed,
     earlier: Earlier | None = None,
 ) -> Census:
     """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes.
@@ -102,9 +102,7 @@ def count_words(
     reports = new_reports(documents.spark)
     task = partial(_count_locally, settings.tokenizer, wanted, reports)
     kept = totals(documents.map(task, "word string, frequency long"))
-    if not lists.fixed:
-        kept = _contenders(kept, settings, len(lists.stop) + len(folded.stop), earlier)
-    table = kept.toArrow()
+    table = _contenders(kept, settings, lists, len(lists.stop) + len(folded.stop), earlier)
     tallies = [tally for _, tally in sorted(reports.value.items())]
     _note_omissions(tallies, progress)
     if not (tokens := sum(tally.tokens for tally in tallies)) and not earlier:
@@ -132,15 +130,22 @@ def count_words(
 
 
 def _contenders(
-    totals: DataFrame, settings: CountSettings, stop_words: int, earlier: Earlier | None
-) -> DataFrame:
-    least, most = settings.min_count, settings.max_vocab
+    totals: DataFrame | pa.Table,
+    settings: CountSettings,
+    lists: Lists,
+    spare: int,
+    earlier: Earlier | None,
+) -> pa.Table:
+    """Fetch the words that may be in the vocabulary, and `spare` more for the stop words."""
+    least, most = (0, None) if lists.fixed else (settings.min_count, settings.max_vocab)
     if earlier and len(earlier.vocabulary) == most:
         least = int(earlier.vocabulary.frequencies.min())
+    if not isinstance(totals, DataFrame):
+        return totals.filter(pc.greater_equal(totals["frequency"], least))
     kept = totals.where(sql.col("frequency") >= least)
     if most and most <= _LARGEST_LIMIT and not earlier:
-        return kept.orderBy(sql.desc("frequency"), "word").limit(most + stop_words)
-    return kept
+        kept = kept.orderBy(sql.desc("frequency"), "word").limit(most + spare)
+    return kept.toArrow()
 
 
 def _extended(

@@ -38,7 +38,8 @@ _OURS = re.compile(
     rf"{_CLAIM}|{_SEAL}|(batch-[0-9a-f]{{16}}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
     r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
     r"|(pairs|batch-[0-9a-f]{16}/words)/"
-    r"((_temporary|_delta_log|__magic[^/]*)/.*|\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"
+    r"((_temporary|_delta_log|__magic[^/]*)/.*|\.glove-spark-.*|"
+    r"\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"
 )
 
 

@@ -22,25 +22,25 @@ class PairTable(ABC):
         self.folder = data / PAIRS
 
     @abstractmethod
-    def write(self, rows: DataFrame) -> None:
-        """Store rows of `counts.PAIRS_SCHEMA`."""
+    def write(self, rows: DataFrame, small: bool) -> None:
+        """Store rows of `counts.PAIRS_SCHEMA`. Each `small` partition becomes a single file."""
 
     def written_blocks(self) -> set[int]:
         """Return the partitions of `write` whose files the driver can see."""
         return {int(name.split("-")[1]) for name in self.folder.names() if name.startswith("part-")}
 
     @staticmethod
-    def _writer(rows: DataFrame) -> DataFrameWriter:
-        return rows.write.option("maxRecordsPerFile", _ROWS_A_FILE)
+    def _writer(rows: DataFrame, small: bool) -> DataFrameWriter:
+        return rows.write.option("maxRecordsPerFile", 0 if small else _ROWS_A_FILE)
 
 
 class ParquetPairs(PairTable):
-    def write(self, rows: DataFrame) -> None:
+    def write(self, rows: DataFrame, small: bool) -> None:
         # The manifest is the commit, so tasks may put their files in place themselves. Otherwise
         # the driver moves them one by one, which on an object store means copying them.
         committer = "mapreduce.fileoutputcommitter.algorithm.version"
         version = rows.sparkSession.conf.get(f"spark.hadoop.{committer}", "2")
-        self._writer(rows).option(committer, version).parquet(self.folder.uri)
+        self._writer(rows, small).option(committer, version).parquet(self.folder.uri)
 
 
 class DeltaPairs(PairTable):
@@ -54,8 +54,8 @@ class DeltaPairs(PairTable):
             "overwrite" if replace else "append",
         )
 
-    def write(self, rows: DataFrame) -> None:
-        self._writer(rows).format("delta").mode(self._mode).save(self.folder.uri)
+    def write(self, rows: DataFrame, small: bool) -> None:
+        self._writer(rows, small).format("delta").mode(self._mode).save(self.folder.uri)
 
     @property
     def version(self) -> int:

@@ -20,7 +20,7 @@ from glove_spark import (
     train,
 )
 from glove_spark.cli.main import main
-from glove_spark.counting import append, batches
+from glove_spark.counting import append, batches, frequencies
 
 EXACT = CountSettings(min_count=1, window=3, table_format="delta")
 
@@ -64,6 +64,7 @@ def test_appending_equals_a_recount(spark, tmp_path, seed, context, fixed, compa
     chosen, ids = CountSettings(min_count=1, window=7, context=context, vocab=vocab), []
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(batches, "_needs_compaction", lambda _: compacts)
+        patch.setattr(frequencies, "_MOST_ON_THE_DRIVER", 0 if compacts else 1 << 20)
         for n, part in enumerate(parts):
             corpus = plain.write_corpus(folder / f"{n}.txt", part)
             counts = count(spark, corpus, folder / "out", None if n else chosen, append=True)
