@@ -2,8 +2,6 @@
 
 import statistics
 import tempfile
-import time
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -12,16 +10,18 @@ import numpy as np
 from pyspark.sql import SparkSession
 
 import glove_spark
-from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, score, show_scores
+from benchmarks.measure import (
+    EXISTING,
+    SCORE_TITLES,
+    median_seconds,
+    print_head,
+    print_row,
+    score,
+    show_scores,
+)
 from glove_spark import CountSettings, TrainSettings, Vectors
 
 _DELTA = CountSettings(tokenizer="whitespace", table_format="delta")
-
-
-def _seconds(work: Callable[[], object]) -> float:
-    began = time.perf_counter()
-    work()
-    return time.perf_counter() - began
 
 
 def _saved(path: Path, lines: list[bytes]) -> Path:
@@ -38,7 +38,7 @@ def _speed(spark: SparkSession, lines: list[bytes], folder: Path) -> None:
         count(old, folder / "grown", _DELTA, overwrite=True)
         append = partial(count, new, folder / "grown", append=True)
         recount = partial(count, [old, new], folder / "whole", _DELTA, overwrite=True)
-        samples.append((_seconds(append), _seconds(recount)))
+        samples.append((median_seconds(append), median_seconds(recount)))
     appending, recounting = map(statistics.median, zip(*samples[1:], strict=True))
     print_head("Measure", "Result")
     print_row("A recount into Delta", f"{recounting:.2f} s")
@@ -55,7 +55,8 @@ def _speed(spark: SparkSession, lines: list[bytes], folder: Path) -> None:
         glove_spark.train, spark, out=folder / "m", settings=TrainSettings(dim=50), overwrite=True
     )
     times = [
-        [_seconds(partial(train, folder / name)) for name in ("whole", "many")] for _ in range(3)
+        [median_seconds(partial(train, folder / name)) for name in ("whole", "many")]
+        for _ in range(3)
     ]
     none, thirty = map(min, zip(*times, strict=True))
     print_row("Training after no append", f"{none:.1f} s")

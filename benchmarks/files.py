@@ -4,11 +4,9 @@ import bz2
 import csv
 import gzip
 import json
-import statistics
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 from typing import get_args
@@ -18,7 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import glove_spark
-from benchmarks.measure import EXISTING, measure, print_head, print_row
+from benchmarks.measure import EXISTING, measure, median_seconds, print_head, print_row
 from glove_spark.settings import VectorFormat
 
 
@@ -65,15 +63,6 @@ def shapes(corpus: Path, folder: Path) -> Iterator[tuple[str, Path]]:
     yield "CSV, 20 tokens a record", as_csv("short.csv", short)
 
 
-def _seconds(work: Callable[[], object], repeats: int) -> float:
-    samples = []
-    for _ in range(repeats):
-        began = time.perf_counter()
-        work()
-        samples.append(time.perf_counter() - began)
-    return statistics.median(samples)
-
-
 @click.group()
 def main() -> None:
     """Run one of the two."""
@@ -88,7 +77,7 @@ def read(corpus: Path, repeats: int) -> None:
     with glove_spark.start_spark() as spark, tempfile.TemporaryDirectory() as name:
         folder, first = Path(name), None
         count = partial(glove_spark.count, spark, out=folder / "out", overwrite=True)
-        _seconds(partial(count, corpus), 2)
+        median_seconds(partial(count, corpus), 2)
         for title, path in list(shapes(corpus, folder)):
             command = [
                 sys.executable,
@@ -99,7 +88,10 @@ def read(corpus: Path, repeats: int) -> None:
                 "--out=out",
                 "--overwrite",
             ]
-            warm, whole = _seconds(partial(count, path), repeats), measure(command, folder).seconds
+            warm, whole = (
+                median_seconds(partial(count, path), repeats),
+                measure(command, folder).seconds,
+            )
             first = first or (warm, whole)
             print_row(
                 title,

@@ -1,9 +1,11 @@
 """Timing a command with all of its processes, and scoring the vectors that it writes."""
 
 import platform
+import statistics
 import subprocess
 import time
-from collections.abc import Sequence
+import timeit
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -95,3 +97,7 @@ def print_head(*titles: str) -> None:
 
 def print_row(*cells: object) -> None:
     print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 1) -> float:
+    return statistics.median(timeit.repeat(work, number=1, repeat=repeats))

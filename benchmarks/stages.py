@@ -11,7 +11,7 @@ import glove_spark
 from benchmarks import tools
 from benchmarks.kernel import epoch_seconds
 from benchmarks.measure import EXISTING, print_head, print_row
-from benchmarks.watch import Stopwatch
+from glove_spark.progress import Timed
 
 
 @click.command()
@@ -28,7 +28,7 @@ def main(corpus: Path, stanford: Path, dim: int, repeats: int) -> None:
     samples = []
     for _ in range(1 + repeats):  # The first warms Spark up.
         with tempfile.TemporaryDirectory() as name:
-            folder, watch = Path(name), Stopwatch()
+            folder, watch = Path(name), Timed()
             began = time.perf_counter()
             counts = glove_spark.count(spark, corpus, folder / "ours", counting)
             ours = time.perf_counter() - began

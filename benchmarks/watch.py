@@ -13,33 +13,24 @@ from typing import Any
 
 import psutil
 
-import glove_spark
+from glove_spark.progress import Timed
 
 
-class Stopwatch(glove_spark.Progress):
-    """Keeps when each stage began, and its seconds."""
-
-    def __init__(self) -> None:
-        self.began: dict[str, float] = {}
-        self.seconds: dict[str, float] = {}
-
-    def begin(self, stage: str, unit: str) -> None:
-        self._stage, self.began[stage] = stage, time.time()
-
-    def end(self, succeeded: bool) -> None:
-        self.seconds[self._stage] = time.time() - self.began[self._stage]
-
-
-class Watch(Stopwatch):
-    """Also keeps peak resident bytes by kind of process, and those of each epoch."""
+class Watch(Timed):
+    """Keeps when each stage began, and peak bytes by kind of process: in all, and by epoch."""
 
     def __init__(self, workers: Sequence[psutil.Process], folder: Path) -> None:
         super().__init__()
         self._workers, self._folder = workers, folder
         self._disk_before = shutil.disk_usage(folder).used
+        self.began: dict[str, float] = {}
         self.peaks: dict[str, int] = defaultdict(int)
         self.epochs: list[dict[str, int]] = []
         self._epoch: dict[str, int] = defaultdict(int)
+
+    def begin(self, stage: str, unit: str) -> None:
+        self.began[stage] = time.time()
+        super().begin(stage, unit)
 
     def advance(self, done: int, total: int, detail: str = "") -> None:
         if detail:

@@ -5,21 +5,26 @@ from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.settings import Cluster, CountSettings, ExportSettings, TrainSettings
+from glove_spark.settings import Cluster, CountSettings, ExportSettings, SvdSettings, TrainSettings
 
 if TYPE_CHECKING:
+    from glove_spark.baselines.job import svd
     from glove_spark.counting.job import count
     from glove_spark.describe import info
     from glove_spark.exchange.exports import export
     from glove_spark.exchange.import_counts import import_counts
     from glove_spark.exchange.import_vectors import import_vectors
+    from glove_spark.ml.estimator import GloVe
+    from glove_spark.ml.model import GloVeModel
     from glove_spark.pipeline import run
     from glove_spark.planning.plan import Size, plan
+    from glove_spark.reporting.page import report
     from glove_spark.spark.session import start_spark
     from glove_spark.storage.counts import Counts
     from glove_spark.storage.model import Model
     from glove_spark.training.job import train
     from glove_spark.vectors.evaluation import evaluate
+    from glove_spark.vectors.probes import ratios
     from glove_spark.vectors.vectors import Vectors
 
 __version__ = "0.2.0"
@@ -29,10 +34,13 @@ __all__ = [
     "CountSettings",
     "Counts",
     "ExportSettings",
+    "GloVe",
+    "GloVeModel",
     "GloveError",
     "Model",
     "Progress",
     "Size",
+    "SvdSettings",
     "TrainSettings",
     "Vectors",
     "count",
@@ -42,8 +50,11 @@ __all__ = [
     "import_vectors",
     "info",
     "plan",
+    "ratios",
+    "report",
     "run",
     "start_spark",
+    "svd",
     "train",
 ]
 
@@ -58,6 +69,11 @@ _HOMES = {
     "export": "exchange.exports",
     "import_counts": "exchange.import_counts",
     "import_vectors": "exchange.import_vectors",
+    "svd": "baselines.job",
+    "ratios": "vectors.probes",
+    "report": "reporting.page",
+    "GloVe": "ml.estimator",
+    "GloVeModel": "ml.model",
     "info": "describe",
     "plan": "planning.plan",
     "run": "pipeline",

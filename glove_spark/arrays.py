@@ -22,3 +22,10 @@ def spans(offsets: Ints, limit: int) -> Iterator[tuple[int, int]]:
         stop = max(fits, start + 1)
         yield start, stop
         start = stop
+
+
+def string_buffers(strings: Any) -> tuple[Ints, Bytes]:
+    """Return the offsets and the bytes of an Arrow array of large strings."""
+    _, offsets, data = strings.buffers()
+    own = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
+    return own, np.frombuffer(data or b"", np.uint8)

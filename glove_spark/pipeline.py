@@ -46,6 +46,8 @@ def run(
     counting, training = counting or CountSettings(), training or TrainSettings()
     root = locate(out, spark)
     check_run_folder(root)
+    if counting.context == "document":
+        raise GloveError("GloVe does not train on --context document. Use count, and then svd.")
     start = load_start(spark, training)
     job = CountingJob.of(spark, corpus, counting, progress)
 

@@ -1,5 +1,6 @@
 """How stages tell their caller what they are doing. Stages never print."""
 
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -35,3 +36,27 @@ class Progress:
 
 
 SILENT = Progress()
+
+
+class Timed(Progress):
+    """Passes every report on, and keeps the seconds of each stage."""
+
+    def __init__(self, shown: Progress = SILENT) -> None:
+        self._shown, self.seconds = shown, dict[str, float]()
+
+    def begin(self, stage: str, unit: str) -> None:
+        self._stage, self._began = stage, time.monotonic()
+        self._shown.begin(stage, unit)
+
+    def skip(self, done: int) -> None:
+        self._shown.skip(done)
+
+    def advance(self, done: int, total: int, detail: str = "") -> None:
+        self._shown.advance(done, total, detail)
+
+    def end(self, succeeded: bool) -> None:
+        self.seconds[self._stage] = round(time.monotonic() - self._began, 3)
+        self._shown.end(succeeded)
+
+    def note(self, message: str) -> None:
+        self._shown.note(message)

@@ -12,7 +12,7 @@ from glove_spark.errors import GloveError
 Tokenizer = Literal["words", "whitespace"]
 InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet", "delta"]
 Document = Literal["line", "file"]
-Context = Literal["symmetric", "left", "right"]
+Context = Literal["symmetric", "left", "right", "document"]
 Weighting = Literal["harmonic", "flat"]
 Optimizer = Literal["adam", "adagrad", "sgd"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
@@ -126,7 +126,10 @@ class CountSettings(_Seeded):
     )
     stop_words: str | None = _setting(None, "A file with a word on each line: leave these out.")
     window: int = _setting(15, "How many words away a context may be.", least=1, most=10_000)
-    context: Context = _setting("symmetric", "On which side of a word its contexts lie.")
+    context: Context = _setting(
+        "symmetric",
+        "On which side of a word its contexts lie. 'document' counts words by document, for svd.",
+    )
     weighting: Weighting = _setting(
         "harmonic", "A pair at distance d adds 1/d ('harmonic') or 1 ('flat')."
     )
@@ -148,6 +151,8 @@ class CountSettings(_Seeded):
             raise GloveError(
                 f"--encoding must be one that Python knows, such as cp1252, not {self.encoding!r}."
             ) from None
+        if self.context == "document" and self.table_format == "delta":
+            raise GloveError("--context document is stored only as Parquet, and has no --append.")
         # Byte-order marks are dropped in any case.
         object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
 
@@ -211,6 +216,25 @@ class TrainSettings(_Seeded):
         super().__post_init__()
         if self.anchor and not self.init:
             raise GloveError("--anchor holds words near the vectors of --init. Give that too.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class SvdSettings(_Seeded):
+    """How counts are factorised."""
+
+    dim: int = _setting(100, "Numbers in each vector.", least=1, most=2048)
+    transform: Literal["ppmi", "log", "sqrt", "raw"] = _setting(
+        "ppmi", "What is factorised: positive PMI, log(1 + X), the square root of X, or X."
+    )
+    smoothing: float = _setting(
+        0.75, "For PMI, raise each context's total count to this power.", most=1
+    )
+    partitions: int | None = _setting(
+        None,
+        "Parts of the counts to multiply side by side. [default: as train]",
+        least=1,
+        most=16_384,
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

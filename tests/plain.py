@@ -126,3 +126,10 @@ def read_stanford(folder):
     cells = {(words[i - 1], words[j - 1]): x for i, j, x in records}
     assert len(cells) == len(records)
     return cells
+
+
+def dense(counts):
+    matrix = np.zeros((counts.words, counts.contexts))
+    for cell, count in cells_of(counts.rows(), counts.triangular).items():
+        matrix[cell] = count
+    return matrix

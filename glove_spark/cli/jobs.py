@@ -1,4 +1,4 @@
-"""The commands that run on Spark: run, count and train."""
+"""The commands that run on Spark: run, count, train and svd."""
 
 from dataclasses import asdict, replace
 from typing import Any
@@ -8,7 +8,7 @@ import click
 import glove_spark
 from glove_spark.cli.options import is_given, setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session
-from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.settings import CountSettings, SvdSettings, TrainSettings
 from glove_spark.storage.location import is_delta_table, is_remote, locate
 from glove_spark.storage.manifest import find_counts
 
@@ -79,6 +79,23 @@ def train(counts: str, counts_version: int | None, out: str, overwrite: bool, **
             progress=progress,
         )
     progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
+
+
+@with_options([*setting_options(SvdSettings), *job_options("FOLDER")])
+@click.command()
+@click.argument("counts")
+def svd(counts: str, out: str, overwrite: bool, **flags: Any) -> None:
+    """Make vectors by truncated SVD of counts, as a baseline.
+
+    With counts from --context document, this is latent semantic analysis.
+    """
+    settings = settings_from(SvdSettings, flags)
+    with session(flags) as (spark, progress):
+        model = glove_spark.svd(
+            spark, counts, out, settings, overwrite=overwrite, progress=progress
+        )
+    words = model.manifest["words"]
+    progress.note(f"{words:,} vectors of {settings.dim} dimensions. Written to {out}")
 
 
 def _touches_delta(corpus: tuple[str, ...], settings: CountSettings) -> bool:

@@ -5,7 +5,7 @@ from typing import Any
 import click
 
 from glove_spark import __version__
-from glove_spark.cli import exchange, jobs, plan, queries
+from glove_spark.cli import exchange, jobs, plan, queries, scores
 from glove_spark.errors import GloveError
 
 
@@ -37,12 +37,16 @@ class _Commands(click.Group):
         jobs.run,
         jobs.count,
         jobs.train,
+        jobs.svd,
         plan.plan,
         exchange.export,
         exchange.import_,
         queries.info,
-        queries.evaluate,
+        scores.evaluate,
         queries.neighbors,
+        queries.analogy,
+        queries.ratios,
+        scores.report,
     ],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )

@@ -1,13 +1,17 @@
-"""The commands that read a result, and need no Spark: info, evaluate and neighbors."""
+"""The commands that read a result, and need no Spark: info, neighbors, analogy and ratios."""
 
 import json
 from collections.abc import Iterator
+from functools import partial
 from typing import Any
 
 import click
 
 import glove_spark
 from glove_spark.cli.options import json_option
+from glove_spark.cli.tables import show, table
+from glove_spark.storage.location import locate
+from glove_spark.storage.manifest import stored_kind
 
 _VERSION = (
     "version {version}: {time}, {added_tokens:,} tokens added, {words:,} words, drift {drift:.2%}"
@@ -23,55 +27,73 @@ def info(path: str, as_json: bool) -> None:
     click.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_outline(facts)))
 
 
-@click.command()
-@click.argument("vectors")
-@click.option("--analogies", metavar="FILE", multiple=True, help="Four words a line.")
-@click.option("--similarity", metavar="FILE", multiple=True, help="Two words and a rating a line.")
-@json_option
-def evaluate(
-    vectors: str, analogies: tuple[str, ...], similarity: tuple[str, ...], as_json: bool
-) -> None:
-    """Score vectors on analogies and word similarity.
-
-    VECTORS is a model, a run, or a GloVe, word2vec or Parquet file. Both flags may be repeated.
-    """
-    if not analogies and not similarity:
-        raise click.UsageError("Give a test set with --analogies or --similarity.")
-    scores = glove_spark.evaluate(vectors, analogies=analogies, similarity=similarity)
-    if as_json:
-        click.echo(json.dumps(scores, indent=2))
-        return
-    for score in scores["analogies"]:
-        shares = (f"{key} {_show(score[key], '.1%')}" for key in ("total", "semantic", "syntactic"))
-        click.echo(f"{score['file']}: {', '.join(shares)}, {_coverage(score, 'questions')}")
-    for score in scores["similarity"]:
-        spearman = _show(score["spearman"], ".3f")
-        click.echo(f"{score['file']}: Spearman {spearman}, {_coverage(score, 'pairs')}")
+_top = partial(click.option, "--top", type=click.IntRange(min=1), show_default=True)
 
 
 @click.command()
 @click.argument("vectors")
 @click.argument("words", nargs=-1, required=True)
-@click.option(
-    "--top", type=click.IntRange(min=1), default=8, show_default=True, help="Neighbours of each."
-)
+@_top(default=8, help="Neighbours of each.")
 def neighbors(vectors: str, words: tuple[str, ...], top: int) -> None:
     """Print the words nearest to each of WORDS, with their cosines.
 
     VECTORS is a model, a run, or a GloVe, word2vec or Parquet file.
     """
-    loaded = glove_spark.Vectors.load(vectors)
-    for word in words:
-        nearest = (f"{other} {cosine:.2f}" for other, cosine in loaded.neighbors(word, top))
-        click.echo(f"{word}: {', '.join(nearest)}")
+    for word, found in zip(
+        words, glove_spark.Vectors.load(vectors).nearest(words, top), strict=True
+    ):
+        click.echo(f"{word}: {_listed(found)}")
 
 
-def _show(value: float | None, spec: str) -> str:
-    return "n/a" if value is None else format(value, spec)
+@click.command()
+@click.argument("vectors")
+@click.argument("words", nargs=3, metavar="A B C")
+@_top(default=5, help="Answers to print.")
+def analogy(vectors: str, words: tuple[str, str, str], top: int) -> None:
+    """A is to B as C is to what? For example: man king woman."""
+    click.echo(_listed(glove_spark.Vectors.load(vectors).analogy(*words, top)))
 
 
-def _coverage(score: dict[str, Any], unit: str) -> str:
-    return f"coverage {score['coverage']:.1%} ({score['answered']:,} of {score[unit]:,} {unit})"
+def _listed(found: list[tuple[str, float]]) -> str:
+    return ", ".join(f"{word} {cosine:.2f}" for word, cosine in found)
+
+
+@click.command()
+@click.argument("counts")
+@click.argument("first")
+@click.argument("second")
+@click.argument("probes", nargs=-1)
+@click.option("--model", metavar="MODEL", help="Show its predictions too. [default: a run's own]")
+@_top(default=10, help="With no probes: how many to list for each word.")
+@click.option(
+    "--min-count", default=3.0, show_default=True, help="With no probes: ignore those with less."
+)
+@json_option
+def ratios(
+    counts: str, first: str, second: str, probes: tuple[str, ...], as_json: bool, **flags: Any
+) -> None:
+    """Compare how likely each of PROBES is near FIRST and near SECOND.
+
+    With no probes, list the words that best tell the two apart.
+    """
+    opened = glove_spark.Counts.open(counts)
+    if not flags["model"] and stored_kind(locate(counts) / "model"):
+        flags["model"] = counts
+    found = glove_spark.ratios(opened, first, second, probes, **flags)
+    if as_json:
+        click.echo(json.dumps(found, indent=2))
+        return
+    titles = [f"P(k|{first})", f"P(k|{second})", "ratio"]
+    titles += [f"model {title}" for title in titles if flags["model"]]
+    rows = ([entry["probe"], *_shares(entry), *_shares(entry.get("model"))] for entry in found)
+    click.echo(table([["k", *titles], *rows]))
+
+
+def _shares(entry: dict[str, Any] | None) -> list[str]:
+    if entry is None:
+        return []
+    ratio = "inf" if entry["first"] and entry["second"] == 0 else show(entry["ratio"], ".3g")
+    return [show(entry["first"], ".2e"), show(entry["second"], ".2e"), ratio]
 
 
 def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:

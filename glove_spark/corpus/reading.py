@@ -24,6 +24,8 @@ class Piece(NamedTuple):
 class Tally:
     """What one task met."""
 
+    task: tuple[int, int] = (0, 0)
+    """Its source and partition."""
     documents: int = 0
     tokens: int = 0
     long_tokens: int = 0

@@ -12,7 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glove_spark.arrays import Bytes, Ints, spans
+from glove_spark.arrays import Bytes, Ints, spans, string_buffers
 from glove_spark.corpus.folding import normalize
 from glove_spark.corpus.reading import Piece
 from glove_spark.jit import kernel
@@ -50,7 +50,7 @@ def _cut(piece: Piece) -> Iterator[Piece]:
     if not pa.types.is_large_string(documents.type) or documents.nbytes <= 2 * _BYTES_AT_ONCE:
         yield from [piece] * bool(len(documents))
         return
-    offsets, text = _buffers(documents)
+    offsets, text = string_buffers(documents)
     for first, last in spans(offsets, _BYTES_AT_ONCE):
         continues = piece.continues and last == len(documents)
         start, end = int(offsets[first]), int(offsets[last])
@@ -76,7 +76,7 @@ def tokenize(documents: pa.LargeStringArray, tokenizer: Tokenizer) -> pa.LargeLi
     """Split each document, which must be valid UTF-8 and not null."""
     if tokenizer == "words":
         documents = _normalize_all(documents)
-    offsets, text = _buffers(documents)
+    offsets, text = string_buffers(documents)
     size = int(offsets[-1] - offsets[0])
     letters = np.empty(size, np.uint8)
     token_offsets = np.zeros(size // 2 + len(documents) + 2, np.int64)
@@ -154,12 +154,6 @@ def _split(
             start = written if ends else start
         tokens += written > start
         document_offsets[document + 1] = tokens
-
-
-def _buffers(strings: pa.LargeStringArray) -> tuple[Ints, Bytes]:
-    _, offsets, data = strings.buffers()
-    own = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
-    return own, np.frombuffer(data or b"", np.uint8)
 
 
 def _without_blanks(documents: pa.ListArray) -> pa.LargeListArray:

@@ -11,10 +11,11 @@ from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.sources import Corpus, Documents, read_corpus
 from glove_spark.counting import append as appending
 from glove_spark.counting.batches import Batch, new_batch
+from glove_spark.counting.documents import count_in_documents
 from glove_spark.counting.pairs import count_pairs
 from glove_spark.counting.vocabulary import Census, Lists, count_words
 from glove_spark.errors import GloveError
-from glove_spark.progress import SILENT, Progress
+from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import CountSettings
 from glove_spark.spark.delta import require_delta
 from glove_spark.spark.resources import economize_addresses
@@ -66,7 +67,7 @@ class CountingJob:
     ledger: Ledger | None
     """Kept only by counts in Delta."""
     settings: CountSettings
-    progress: Progress
+    progress: Timed
 
     @classmethod
     def of(
@@ -77,7 +78,7 @@ class CountingJob:
         if ledger:
             require_delta(spark)
         documents = read_corpus(spark, corpus, settings, progress, ledger)
-        return cls(documents, Lists.read(spark, settings), ledger, settings, progress)
+        return cls(documents, Lists.read(spark, settings), ledger, settings, Timed(progress))
 
     @property
     def origin(self) -> str | None:
@@ -103,7 +104,7 @@ class CountingJob:
                 "No two words of the vocabulary share a line, so there is nothing to count. Put "
                 "each document on one line, use --document file, or lower --min-count."
             )
-        return Counts(**vars(draft.seal(facts)))
+        return Counts(**vars(draft.seal({**facts, "seconds": self.progress.seconds})))
 
     def _write_parquet(self, data: Location, approve: Callable[[Census], None]) -> dict[str, Any]:
         documents, settings = self.documents, self.settings
@@ -112,5 +113,8 @@ class CountingJob:
         approve(census)
         census.vocabulary.write(data)
         with spark_stage(documents.spark, self.progress, "Counting pairs"):
-            cells = count_pairs(documents, census, settings, ParquetPairs(data))
+            if settings.context == "document":
+                cells = count_in_documents(documents, census, settings, data)
+            else:
+                cells = count_pairs(documents, census, settings, ParquetPairs(data))
         return {**documents.facts(), **census.facts(), **cells, "settings": asdict(settings)}

@@ -102,23 +102,26 @@ class _Job:
         return merge_parts(parts, self.words, self.window.unit)
 
     def _segments(self, pieces: Iterable[Piece], threads: int) -> Iterator[Ints]:
-        vocabulary, settings = self.vocabulary.value, self.settings
-
-        def to_ids(group: list[Piece]) -> list[tuple[Ints, Ints, bool]]:
-            found = look_up(
-                [tokens_of(piece, settings.tokenizer) for piece in group], vocabulary.words
-            )
-            return [(*own, piece.continues) for own, piece in zip(found, group, strict=True)]
-
-        # Enough text to repay building the vocabulary's hash table.
-        enough = min(100 * self.words, 48 << 20)
-        groups = in_groups(even_pieces(pieces), lambda piece: piece.documents.nbytes, enough)
-        ids = (piece for group in map_ahead(to_ids, groups, threads) for piece in group)
-        chances = keep_chances(vocabulary.frequencies, settings.subsample)
-        return segments(id_stream(ids, chances, settings.seed), _TOKENS_A_SEGMENT, settings.window)
+        stream = to_ids(pieces, self.vocabulary.value, self.settings, threads)
+        return segments(stream, _TOKENS_A_SEGMENT, self.settings.window)
 
     def _sum(self, stream: Iterable[Ints]) -> Batches:
         for chunk in map(np.concatenate, in_groups(stream, len, TOKENS_A_CHUNK)):
             yield from addressed(
                 sum_windows(chunk, self.window, self.words, self.blocks), self.blocks
             )
+
+
+def to_ids(
+    pieces: Iterable[Piece], vocabulary: Vocabulary, settings: CountSettings, threads: int
+) -> Iterator[Ints]:
+    """Turn documents into a `stream.id_stream`."""
+
+    def look_up_all(group: list[Piece]) -> list[tuple[Ints, Ints, bool]]:
+        found = look_up([tokens_of(piece, settings.tokenizer) for piece in group], vocabulary.words)
+        return [(*own, piece.continues) for own, piece in zip(found, group, strict=True)]
+
+    enough = min(100 * len(vocabulary), 48 << 20)  # To repay building the words' hash table.
+    groups = in_groups(even_pieces(pieces), lambda piece: piece.documents.nbytes, enough)
+    ids = (piece for group in map_ahead(look_up_all, groups, threads) for piece in group)
+    return id_stream(ids, keep_chances(vocabulary.frequencies, settings.subsample), settings.seed)

@@ -18,7 +18,7 @@ from glove_spark.corpus.tokens import LONGEST_TOKEN, even_pieces, tokenize, toke
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings, Tokenizer
-from glove_spark.spark.reports import Reports, new_reports, report
+from glove_spark.spark.reports import Reports, new_reports, partition_number, report
 from glove_spark.storage.location import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import read_word_list
@@ -218,7 +218,7 @@ def _count_locally(
             sums = sums.filter(pc.is_in(sums["word"], wanted.cast(pa.large_string())))
         yield from sums.cast(pa.schema({"word": pa.string(), "frequency": pa.int64()})).to_batches()
 
-    tally, begun = Tally(), False
+    tally, begun = Tally(task=(source, partition_number())), False
     tables: list[pa.Table] = []
     for piece, lengths, table in map_ahead(count, even_pieces(read(batches, tally)), threads):
         tally.split_text |= pa.types.is_large_string(piece.documents.type)

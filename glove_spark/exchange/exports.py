@@ -19,7 +19,7 @@ from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import ExportSettings
 from glove_spark.storage.arrays import write_rows
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.location import Location, PathLike, check_file_writable, locate
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.word_lists import WordList, write_word_list
@@ -72,7 +72,7 @@ def export(
         listed = settings.format in ("stanford", "npy")
         files = [target, stanford.vocab_beside(target)][: 1 + listed]
     for file in files:
-        _check_target(file, overwrite)
+        check_file_writable(file, overwrite)
     with target.removed_on_failure(), ExitStack() as stack, progress.stage("Exporting"):
         paths = [stack.enter_context(file.writing()) for file in reversed(files)][::-1]
         if isinstance(source, Counts):
@@ -95,13 +95,6 @@ def _open(
     kind = None if root.is_file() else stored_kind(root)
     in_run = not kind and settings.format == "stanford" and not target.name.endswith(".bin")
     return Counts.open(path, spark) if kind == "counts" or in_run else Model.open(path, spark)
-
-
-def _check_target(file: Location, overwrite: bool) -> None:
-    if file.exists() and not file.is_file():
-        raise GloveError(f"{file} is a folder, but the output is a file. Choose another --out.")
-    if file.exists() and not overwrite:
-        raise GloveError(f"{file} already exists. Choose another --out, or add --overwrite.")
 
 
 class _Table:

@@ -13,16 +13,15 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from glove_spark.arrays import Ints, Records
+from glove_spark.counting.cells import ToCells, are_usable, store_cells
 from glove_spark.errors import GloveError
 from glove_spark.exchange import stanford
-from glove_spark.exchange.cells import ToCells, are_usable, store_cells
-from glove_spark.exchange.stanford import RECORD
 from glove_spark.exchange.tables import read_table
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountsFormat
 from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.stage import explained_failures, spark_stage
-from glove_spark.storage.counts import Counts
+from glove_spark.storage.counts import RECORD, Counts
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import LocalLocation, Location, PathLike, locate
 from glove_spark.storage.vocabulary import Vocabulary

@@ -11,10 +11,9 @@ from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.exchange import stanford
 from glove_spark.settings import VectorFormat
-from glove_spark.storage.arrays import write_arrays
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.model import Model, only_sums, write_model
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import WordList
 from glove_spark.vectors.files import format_by_name, read_vectors, require_finite
@@ -40,14 +39,11 @@ def import_vectors(
     with drafting(locate(out, spark), "model", overwrite) as draft:
         (words, counts), sides = _read(source, format, listed)
         frequencies = np.array(counts or np.zeros(len(words)), np.int64)
-        Vocabulary(pa.array(words, pa.string()), frequencies).write(draft.data)
         facts = {
-            "words": len(words),
-            "dim": sides[0].shape[1] - 1,
+            **write_model(draft.data, Vocabulary(pa.array(words, pa.string()), frequencies), sides),
             "epochs": 0,
             "cost": None,
             "imported": {"file": source.name, "format": format},
-            "checksums": write_arrays(draft.data, dict(zip(SIDES, sides, strict=True))),
         }
         return Model(**vars(draft.commit(facts)))
 
@@ -70,9 +66,7 @@ def _read(
     else:
         words, vectors = read_vectors(file, format)
         entries = WordList(words, None)
-    # The file has only sums, which become the word vectors. Contexts and biases are zero.
-    rows = np.pad(vectors, [(0, 0), (0, 1)])
-    return entries, [rows, np.broadcast_to(np.float32(0), rows.shape)]
+    return entries, only_sums(vectors)
 
 
 def _read_npy(file: Location, words: int) -> Floats:

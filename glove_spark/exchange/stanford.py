@@ -8,12 +8,9 @@ import pyarrow.compute as pc
 from glove_spark.arrays import Floats, Records
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.storage.counts import Counts, Rows
+from glove_spark.storage.counts import RECORD, Counts, Rows
 from glove_spark.storage.location import Location
 from glove_spark.storage.word_lists import WordList, read_word_list, write_word_list
-
-RECORD = np.dtype([("word", "<i4"), ("context", "<i4"), ("count", "<f8")])
-"""In its files, ids start at 1."""
 
 UNWRITABLE = r"[ \t\r\n\v\f\x00]|^\x{feff}|^\C{1000}"
 """Its programs read words with scanf, into 1,000 bytes."""
@@ -40,6 +37,7 @@ def holds_counts(file: Location) -> bool:
 
 
 def write_counts(counts: Counts, records: Path, vocab: Path, progress: Progress) -> None:
+    counts.require_word_contexts()
     vocabulary = counts.vocabulary()
     if len(
         unfit := vocabulary.words.filter(pc.match_substring_regex(vocabulary.words, UNWRITABLE))

@@ -5,8 +5,8 @@ from pyspark.sql import functions as sql
 
 from glove_spark.corpus.files import find_files, require_visible
 from glove_spark.corpus.formats import format_of
+from glove_spark.counting.cells import LEAST_COUNT, MOST_COUNT
 from glove_spark.errors import GloveError
-from glove_spark.exchange.cells import LEAST_COUNT, MOST_COUNT
 from glove_spark.progress import Progress
 from glove_spark.settings import CountsFormat
 from glove_spark.storage.location import PathLike

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, NamedTuple, cast
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 # Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
 PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
 
+RECORD = np.dtype([("word", "<i4"), ("context", "<i4"), ("count", "<f8")])
+"""One cell by itself. Stanford's files have the same layout, with ids that start at 1."""
+
 PAIRS = "pairs"
 _ROWS_READ_AT_ONCE = 512
 
@@ -32,6 +35,12 @@ class Rows(NamedTuple):
     offsets: Ints
     contexts: Ints
     counts: Doubles | Ints
+
+    def require_within(self, words: int, contexts: int) -> None:
+        """Check the ids, which the kernels do not."""
+        for used, ids in ((self.words, words), (self.contexts, contexts)):
+            if len(used) and not 0 <= used.min() <= used.max() < ids:
+                raise GloveError("The counts do not match their vocabulary. Count again.")
 
     def tally(self, triangular: bool) -> tuple[int, float]:
         """Count the cells of the whole matrix that these rows stand for, and sum them."""
@@ -82,6 +91,23 @@ class Counts(Stored):
     @property
     def words(self) -> int:
         return int(self.manifest["words"])
+
+    @property
+    def contexts(self) -> int:
+        """Columns of the matrix: the words, or the documents."""
+        return int(self.manifest.get("contexts", self.words))
+
+    def require_word_contexts(self) -> None:
+        if "contexts" in self.manifest:
+            raise GloveError(
+                f"{self.root} counts words by document, which only svd takes. Count again without "
+                "--context document."
+            )
+
+    def summary(self, pairs: int) -> dict[str, Any]:
+        """Describe the counts for the manifest of a model, whose job has found their `pairs`."""
+        facts = {key: value for key, value in self.describe().items() if key != "history"}
+        return facts | {"pairs": pairs}
 
     @property
     def pairs(self) -> int | None:

@@ -72,7 +72,10 @@ class Draft:
             for name, size in sorted(self.data.sizes().items())
             if not any(part.startswith((".", "_")) for part in PurePosixPath(name).parts)
         }
-        head = {"kind": self._kind, "format_version": FORMAT_VERSION if "history" in facts else 1}
+        head = {
+            "kind": self._kind,
+            "format_version": FORMAT_VERSION if {"history", "contexts"} & set(facts) else 1,
+        }
         files = facts.get("files", files)
         manifest = {**head, **facts, "origin": self.origin, "data": self.data.name, "files": files}
         self.require_claim()

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from glove_spark.errors import GloveError
+from glove_spark.errors import GloveError, require_classic
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -219,6 +219,13 @@ def is_delta_table(location: Location) -> bool:
     return not location.is_file() and (location / "_delta_log").exists()
 
 
+def check_file_writable(file: Location, overwrite: bool) -> None:
+    if file.exists() and not file.is_file():
+        raise GloveError(f"{file} is a folder, but the output is a file. Choose another --out.")
+    if file.exists() and not overwrite:
+        raise GloveError(f"{file} already exists. Choose another --out, or add --overwrite.")
+
+
 def is_remote(name: str) -> bool:
     return bool(_SCHEME.match(name)) and not name.startswith("file:")
 
@@ -230,6 +237,7 @@ def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
         raise GloveError("A path is empty. Give the name of a file or folder.")
     scheme = _SCHEME.match(name)
     if spark is not None:
+        require_classic(spark)
         conf = spark._jsparkSession.sessionState().newHadoopConf()
         if not (name if scheme else conf.get("fs.defaultFS")).startswith("file:"):
             from glove_spark.storage.hadoop import on_hadoop  # It builds on this module.

@@ -16,7 +16,7 @@ Kind = Literal["counts", "model", "checkpoint"]
 
 MANIFEST = "glove-spark.json"
 FORMAT_VERSION = 2
-"""The latest. Only counts in Delta need it, and all else is written as version 1."""
+"""The latest. Only counts in Delta or by document need it. All else is written as version 1."""
 
 _INTERNAL = ("files", "checksums", "origin")
 

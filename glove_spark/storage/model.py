@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
+
+import numpy as np
 
 from glove_spark.arrays import Floats
-from glove_spark.storage.arrays import read_array
-from glove_spark.storage.location import PathLike, locate
+from glove_spark.storage.arrays import read_array, write_arrays
+from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.manifest import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
 
@@ -25,6 +27,16 @@ class Model(Stored):
         """Open a model, or that of a `run` folder. Only remote paths need `spark`."""
         return cls(**vars(open_stored(locate(path, spark), "model")))
 
+    @property
+    def is_normalized(self) -> bool:
+        """Whether the ``words`` tokeniser spelled the words, so that queries should follow it."""
+        return bool(self.manifest.get("counts", {}).get("settings", {}).get("tokenizer") == "words")
+
+    @property
+    def predicts_counts(self) -> bool:
+        """Whether it has context vectors and biases, unlike one made from `only_sums`."""
+        return bool(self.parameters("contexts")[:1000].any())
+
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.read(self.data)
 
@@ -35,3 +47,16 @@ class Model(Stored):
     def vectors(self) -> Floats:
         """Return each word's vector: the sum of its word and context vectors."""
         return self.parameters("words")[:, :-1] + self.parameters("contexts")[:, :-1]
+
+
+def only_sums(vectors: Floats) -> list[Floats]:
+    """Make the two sides of a model of plain vectors. Contexts and biases are zero."""
+    rows = np.pad(vectors, [(0, 0), (0, 1)])
+    return [rows, np.broadcast_to(np.float32(0), rows.shape)]
+
+
+def write_model(data: Location, vocabulary: Vocabulary, sides: list[Floats]) -> dict[str, Any]:
+    """Write a model's files, and return the manifest's facts about them."""
+    vocabulary.write(data)
+    checksums = write_arrays(data, dict(zip(map(str, SIDES), sides, strict=True)))
+    return {"words": len(vocabulary), "dim": sides[0].shape[1] - 1, "checksums": checksums}

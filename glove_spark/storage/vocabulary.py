@@ -37,4 +37,6 @@ class Vocabulary:
     def read(cls, folder: Location) -> "Vocabulary":
         with (folder / _FILE).reading() as file, reporting_damage(folder / _FILE):
             table = pq.ParquetFile(file, page_checksum_verification=True).read()
-        return cls(table["word"].combine_chunks(), table["frequency"].to_numpy())
+        # Arrow's other ways to NumPy import pandas, which takes as long as the rest of a query.
+        words, frequencies = (table[name].combine_chunks() for name in ("word", "frequency"))
+        return cls(words, np.from_dlpack(frequencies))

@@ -11,7 +11,7 @@ receives each row once however many partitions there are.
 """
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import partial
 from operator import itemgetter
@@ -22,19 +22,18 @@ from pyspark import RDD
 from pyspark.sql import SparkSession
 
 from glove_spark.arrays import Floats, Ints
+from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import TrainSettings
 from glove_spark.spark.resources import task_threads, training_slots
 from glove_spark.spark.shuffle import Shuffle, one_partition
-from glove_spark.spark.stage import SPARK_FAILURES
+from glove_spark.spark.stage import SPARK_FAILURES, spark_stage
 from glove_spark.storage.counts import Counts
 from glove_spark.training.grid import Grid
-from glove_spark.training.merge import COSTS, Key, Merger, Reply, add_up, piece_ids
-from glove_spark.training.partition import Round
-from glove_spark.training.recipe import Recipe
+from glove_spark.training.merge import Key, Reply, add_up, piece_ids
 from glove_spark.training.sizes import REPLIES_AT_ONCE, is_collected, is_sent_whole
 from glove_spark.training.summary import Summary
-from glove_spark.training.workshop import Pieces, Workshop
+from glove_spark.training.workshop import Pieces, Work, Workshop
 
 
 class Executors:
@@ -44,6 +43,7 @@ class Executors:
         self, spark: SparkSession, counts: Counts, workshop: Workshop, progress: Progress
     ) -> None:
         self._context, self._workshop, self._progress = spark.sparkContext, workshop, progress
+        self._spark, self._counts = spark, counts
         files, partitions = counts.files(spark).rdd, workshop.grid.partitions
         dealing = partial(workshop.deal, counts.triangular)
         self._shuffle = None
@@ -55,30 +55,39 @@ class Executors:
         self._receipts = self._parcels.mapPartitionsWithIndex(workshop.lay_out)
         self._receipts.setName("glove-spark tile receipts").cache()
         self._upstream: RDD[Any] = self._receipts
-        self._anchors: Pieces = {}
+        self._constants: Pieces = {}
 
     def lay_out(self) -> Summary:
         """Shuffle the counts, and write each partition's tiles."""
-        return Summary.of_all(self._receipts.collect())
-
-    def send_anchors(self, anchors: Callable[[int, Ints], Floats], dim: int) -> None:
-        """Broadcast, once and in the model's pieces, what ``anchors(side, ids)`` gives."""
-        for key, ids in piece_ids(self._workshop.grid, dim):
-            self._anchors[key] = self._context.broadcast(
-                anchors(key.side, np.arange(*ids.indices(self._workshop.grid.words.ids)))
+        with spark_stage(self._spark, self._progress, "Laying out tiles"):
+            summary = Summary.of_all(self._receipts.collect())
+        if summary.read != self._counts.stored_pairs:
+            raise GloveError(
+                f"{self._counts.root} should have {self._counts.stored_pairs:,} pairs, but "
+                f"{summary.read:,} were read. Restore it, or count again."
             )
+        return summary
 
-    def run_round(self, recipe: Recipe, round_: Round, model: Merger) -> Iterator[Reply]:
-        """Train every partition, and yield the sum of the replicas of each piece of the model."""
+    def send_constants(self, rows: Callable[[int, Ints], Floats], dim: int) -> None:
+        """Broadcast, once and in the model's pieces, what ``rows(side, ids)`` gives."""
+        grid = self._workshop.grid
+        for key, span in piece_ids(grid, dim):
+            ids = np.arange(*span.indices(grid[key.side].ids))
+            self._constants[key] = self._context.broadcast(rows(key.side, ids))
+
+    def exchange(
+        self, work: Work, pieces: Iterable[tuple[Key, Floats]], keys: list[Key], dim: int
+    ) -> Iterator[Reply]:
+        """Send pieces out, do `work` on every partition, and yield the replies summed by key."""
         with ExitStack() as cleanup:
             sent: Pieces = {}
-            for key, piece in model.pieces():
+            for key, piece in pieces:
                 sent[key] = self._context.broadcast(np.ascontiguousarray(piece))
                 cleanup.callback(sent[key].destroy)
-            pending = {COSTS, *sent}
+            pending = set(keys)
             while pending:
                 try:
-                    for summed in self._attempt(recipe, round_, sent):
+                    for summed in self._attempt(work, sent, keys, dim):
                         if summed.key in pending:  # A second attempt repeats the first's pieces.
                             pending.remove(summed.key)
                             yield summed
@@ -91,24 +100,24 @@ class Executors:
                         "which is slower. Raise spark.locality.wait.process to avoid that."
                     )
 
-    def _attempt(self, recipe: Recipe, round_: Round, sent: Pieces) -> Iterator[Reply]:
-        grid, train = recipe.grid, partial(self._workshop.train, recipe, round_)
-        if is_sent_whole(grid.words.ids, recipe.dim):
-            tasks = [self._upstream.mapPartitionsWithIndex(partial(train, sent, self._anchors))]
+    def _attempt(self, work: Work, sent: Pieces, keys: list[Key], dim: int) -> Iterator[Reply]:
+        grid, do = self._workshop.grid, partial(self._workshop.do, work)
+        if is_sent_whole(max(axis.ids for axis in grid), dim):
+            tasks = [self._upstream.mapPartitionsWithIndex(partial(do, sent, self._constants))]
         else:  # An executor downloads every broadcast that its task's function names.
             tasks = [
                 one_partition(self._upstream, partition).mapPartitions(
                     partial(
-                        train,
-                        *(_stripes_of(grid, partition, x) for x in (sent, self._anchors)),
+                        do,
+                        *(_stripes_of(grid, partition, x) for x in (sent, self._constants)),
                         partition,
                     )
                 )
                 for partition in range(grid.partitions)
             ]
-        if is_collected(grid, recipe.dim):
+        if is_collected(grid, dim):
             return add_up(reply for task in tasks for reply in task.collect())
-        return self._sum_on_executors(tasks, [COSTS, *sent])
+        return self._sum_on_executors(tasks, keys)
 
     def _sum_on_executors(self, tasks: list[RDD[Reply]], keys: list[Key]) -> Iterator[Reply]:
         numbers = {key: number for number, key in enumerate(keys)}
@@ -125,7 +134,7 @@ class Executors:
         """Clear the scratch files. At worst they stay until their executor ends."""
         with suppress(*SPARK_FAILURES):
             self._receipts.unpersist()
-            for piece in self._anchors.values():
+            for piece in self._constants.values():
                 piece.destroy()
             if self._shuffle:
                 self._shuffle.release()

@@ -80,5 +80,6 @@ def squarest(partitions: int) -> tuple[int, int]:
     return partitions // narrow, narrow
 
 
-def make_grid(words: int, partitions: int, blocks: int) -> Grid:
-    return Grid(*(Axis(words, stripes, blocks) for stripes in squarest(partitions)))
+def make_grid(words: int, partitions: int, blocks: int, contexts: int | None = None) -> Grid:
+    wide, narrow = squarest(partitions)
+    return Grid(Axis(words, wide, blocks), Axis(contexts or words, narrow, blocks))

@@ -1,26 +1,27 @@
 """The training job: stored counts in, a stored model out."""
 
+from collections.abc import Iterator
 from dataclasses import asdict, replace
 from functools import partial
 
 from pyspark.sql import SparkSession
 
 from glove_spark import __version__
-from glove_spark.errors import GloveError
 from glove_spark.planning.memory import require_room
-from glove_spark.progress import SILENT, Progress
+from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import TrainSettings
 from glove_spark.spark.resources import economize_addresses, measure_room, training_slots
-from glove_spark.spark.stage import explained_failures, spark_stage
-from glove_spark.storage.arrays import write_arrays
+from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.manifest import fingerprint
-from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.model import Model, write_model
 from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
-from glove_spark.training.executors import on_executors
+from glove_spark.training.executors import Executors, on_executors
 from glove_spark.training.grid import Grid
+from glove_spark.training.merge import COSTS, Merger, Reply
+from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import RunRound, State, rounds
 from glove_spark.training.warm import Start
@@ -87,6 +88,7 @@ def draft_model(
     if draft.result:
         progress.note("Using the model that the interrupted job finished")
         return Model(**vars(draft.result))
+    counts.require_word_contexts()
     checkpoints = Checkpoints(draft)
     if not checkpoints.partitions and find_checkpoints(draft.root):
         progress.note(f"Starting afresh: {draft.root} has no checkpoint for these exact inputs")
@@ -95,33 +97,24 @@ def draft_model(
     known = start.match(counts) if start else None
     if known:
         progress.note(f"{len(known.ids):,} of {counts.words:,} words start from {settings.init}")
-    counts.vocabulary().write(draft.data)
+    vocabulary, progress = counts.vocabulary(), Timed(progress)
     with on_executors(spark, counts, grid, settings, progress) as executors:
-        with spark_stage(spark, progress, "Laying out tiles"):
-            summary = executors.lay_out()
-        if summary.read != counts.stored_pairs:
-            raise GloveError(
-                f"{counts.root} should have {counts.stored_pairs:,} pairs, but "
-                f"{summary.read:,} were read. Restore it, or count again."
-            )
-        recipe = choose_recipe(settings, grid, summary)
+        recipe = choose_recipe(settings, grid, executors.lay_out())
         with progress.stage("Training", "epoch"):
             if known and settings.anchor:
-                executors.send_anchors(known.anchors, settings.dim)
+                executors.send_constants(known.anchors, settings.dim)
             state = checkpoints.resume(recipe) or State.start(recipe, known)
-            _fit(recipe, state, partial(executors.run_round, recipe), checkpoints, progress)
-    sides = {str(name): state.model.parameters(side) for side, name in enumerate(SIDES)}
+            _fit(recipe, state, partial(_run_round, executors, recipe), checkpoints, progress)
     costs = state.costs(recipe)
     facts = {
-        "words": counts.words,
-        "dim": settings.dim,
+        **write_model(draft.data, vocabulary, [state.model.parameters(side) for side in (0, 1)]),
         "epochs": len(costs),
         "cost": costs[-1],
         "costs": costs,
         "settings": asdict(settings),
         "chosen": recipe.describe(),
-        "counts": {**counts.describe(), "pairs": recipe.pairs, "history": None},
-        "checksums": write_arrays(draft.data, sides),
+        "seconds": progress.seconds,
+        "counts": counts.summary(recipe.pairs),
     }
     return Model(**vars(draft.seal(facts)))
 
@@ -130,6 +123,15 @@ def finish_model(draft: Draft) -> None:
     """Clear away what a published model makes needless."""
     delete_checkpoints(draft.root)
     draft.finish()
+
+
+def _run_round(
+    executors: Executors, recipe: Recipe, round_: Round, model: Merger
+) -> Iterator[Reply]:
+    keys = [COSTS, *(key for key, _ in model.pieces())]
+    return executors.exchange(
+        partial(train_partition, recipe, round_), model.pieces(), keys, recipe.dim
+    )
 
 
 def _fit(

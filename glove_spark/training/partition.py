@@ -44,8 +44,8 @@ def train_partition(
     partition: int,
     files: TileFiles,
     stripes: Sequence[Sequence[Floats]],
+    anchors: Sequence[Sequence[Floats]],
     threads: int,
-    anchors: Sequence[Sequence[Floats]] = ((), ()),
 ) -> Iterator[Reply]:
     """Train copies of two stripes, given in pieces. The number of threads changes no bit."""
     replicas = [Replica(recipe, partition, side, stripes[side], anchors[side]) for side in (0, 1)]

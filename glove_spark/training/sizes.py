@@ -28,7 +28,9 @@ def model_bytes(words: int, dim: int) -> int:
 
 def replica_bytes(grid: Grid, dim: int) -> int:
     """Size the stripes of all partitions together."""
-    return grid.words.ids * row_bytes(dim) * sum(axis.stripes for axis in grid)
+    return row_bytes(dim) * (
+        grid.words.ids * grid.contexts.stripes + grid.contexts.ids * grid.words.stripes
+    )
 
 
 def is_collected(grid: Grid, dim: int) -> bool:

@@ -11,7 +11,6 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_spark.arrays import Ints, Records, spans
-from glove_spark.errors import GloveError
 from glove_spark.jit import inline, kernel
 from glove_spark.storage.counts import Rows
 from glove_spark.threads import map_ahead
@@ -40,7 +39,7 @@ def deal(
 ) -> Iterator[tuple[int, Parcel]]:
     """Yield each batch's cells by partition. A triangle is mirrored into the whole matrix."""
     tiles = grid.blocks**2
-    ids = np.arange(grid.words.ids)
+    ids = np.arange(max(axis.ids for axis in grid))
     # Tiles are numbered through all partitions. A cell's is its word's term plus its context's.
     stripe, block, row = grid.words.place(ids)
     words = np.column_stack([stripe * grid.contexts.stripes * tiles + block * grid.blocks, row])
@@ -49,9 +48,7 @@ def deal(
     places = np.hstack([words, contexts]).astype(np.uint32)
 
     def by_tile(rows: Rows) -> Parcel:
-        for used in (rows.words, rows.contexts):  # The kernels do not check their indexes.
-            if len(used) and not 0 <= used.min() <= used.max() < len(ids):
-                raise GloveError("The counts do not match their vocabulary. Count again.")
+        rows.require_within(grid.words.ids, grid.contexts.ids)
         offsets = np.zeros(grid.partitions * tiles + 2, np.int64)
         cells = np.empty(len(rows.counts) * (1 + triangular), _dealt_cell(grid))
         _deal(rows, triangular, places, offsets, cells)

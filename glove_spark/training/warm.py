@@ -42,7 +42,7 @@ class Start:
         return cls(
             path,
             model.vocabulary().words,
-            sides if sides[1].any() else [sides[0][:, :-1]],
+            sides if model.predicts_counts else [sides[0][:, :-1]],
             model.data.name,
         )
 

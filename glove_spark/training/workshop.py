@@ -1,10 +1,10 @@
-"""What the tasks of a training job do on an executor."""
+"""What the tasks of a training or SVD job do on an executor."""
 
 import gc
 import os
 import shutil
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -18,8 +18,6 @@ from glove_spark.arrays import Floats
 from glove_spark.storage.counts import decode
 from glove_spark.training.grid import Grid
 from glove_spark.training.merge import Key, Reply
-from glove_spark.training.partition import Round, train_partition
-from glove_spark.training.recipe import Recipe
 from glove_spark.training.summary import Summary
 from glove_spark.training.tile_files import TileFiles
 from glove_spark.training.tiles import Parcel, assemble, deal
@@ -28,6 +26,12 @@ _CELLS_A_PARCEL = 1 << 19
 
 Pieces = dict[Key, Broadcast[Floats]]
 """Some or all of the model, in order."""
+
+Stripes = Sequence[Sequence[Floats]]
+"""For each side, the pieces of a partition's stripe."""
+
+Work = Callable[[int, TileFiles, Stripes, Stripes, int], Iterator[Reply]]
+"""Takes a partition, its tiles, its stripes of what was sent and of the constants, and threads."""
 
 
 class TilesNotHere(Exception):
@@ -69,14 +73,8 @@ class Workshop:
     def ensure(self, partition: int, parcels: Iterable[Parcel]) -> Iterable[Any]:
         return parcels if self.folder(partition).exists() else self.lay_out(partition, parcels)
 
-    def train(
-        self,
-        recipe: Recipe,
-        round_: Round,
-        model: Pieces,
-        anchors: Pieces,
-        partition: int,
-        upstream: Iterable[Any],
+    def do(
+        self, work: Work, sent: Pieces, constants: Pieces, partition: int, upstream: Iterable[Any]
     ) -> Iterator[Reply]:
         for _ in upstream:  # Spark discards a worker that leaves its input unread.
             pass
@@ -87,10 +85,10 @@ class Workshop:
                 [piece.value for key, piece in pieces.items() if key[:2] == own]
                 for own in enumerate(self.grid.stripes_of(partition))
             ]
-            for pieces in (model, anchors)
+            for pieces in (sent, constants)
         )
         tiles = TileFiles(folder, self.grid)
-        yield from train_partition(recipe, round_, partition, tiles, stripes, self.threads, held)
+        yield from work(partition, tiles, stripes, held, self.threads)
         _exempt_libraries_from_collection()
 
     def clear(self, _: object) -> None:

@@ -11,9 +11,12 @@ import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints
 from glove_spark.corpus.folding import normalize
-from glove_spark.jit import kernel
-from glove_spark.storage.location import PathLike
+from glove_spark.errors import GloveError
+from glove_spark.jit import inline, kernel
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import Model
+from glove_spark.vectors.fit import measure_fit
 from glove_spark.vectors.questions import Question, read_analogies, read_similarities
 from glove_spark.vectors.vectors import Vectors
 
@@ -27,12 +30,17 @@ def evaluate(
     *,
     analogies: Sequence[PathLike] = (),
     similarity: Sequence[PathLike] = (),
-) -> dict[str, list[Scores]]:
-    """Score vectors on each file. Shares run from 0 to 1, and are None where nothing was scored."""
+    counts: Counts | PathLike | None = None,
+    max_vocab: int | None = None,
+) -> dict[str, Any]:
+    """Score vectors on each file, and on `counts`, using up to `max_vocab` of the words.
+
+    Shares run from 0 to 1, and are None where nothing was scored.
+    """
     questions = [read_analogies(path) for path in analogies]
     ratings = [read_similarities(path) for path in similarity]
-    scorer = _Scorer(vectors if isinstance(vectors, Vectors) else Vectors.load(vectors))
-    return {
+    scorer = _Scorer(vectors if isinstance(vectors, Vectors) else Vectors.load(vectors), max_vocab)
+    scores: dict[str, Any] = {
         "analogies": [
             {"file": str(path), **scorer.analogies(sections)}
             for path, sections in zip(analogies, questions, strict=True)
@@ -42,30 +50,54 @@ def evaluate(
             for path, pairs in zip(similarity, ratings, strict=True)
         ],
     }
+    if counts is not None:
+        if isinstance(vectors, Vectors) or (
+            not isinstance(vectors, Model) and locate(vectors).is_file()
+        ):
+            raise GloveError("--counts needs a model: a file of vectors has no contexts or biases.")
+        model = vectors if isinstance(vectors, Model) else Model.open(vectors)
+        scores["counts"] = measure_fit(
+            model, counts if isinstance(counts, Counts) else Counts.open(counts)
+        )
+    return scores
 
 
 class _Scorer:
-    def __init__(self, vectors: Vectors) -> None:
-        self._directions = vectors.directions
+    def __init__(self, vectors: Vectors, max_vocab: int | None) -> None:
+        self._directions = vectors.directions[:max_vocab]
         self._ids: dict[str, int] = {}
-        self._stands_for = np.array(
-            [self._ids.setdefault(normalize(word), n) for n, word in enumerate(vectors.words)]
-        )
+        words = enumerate(map(normalize, vectors.words[:max_vocab]))
+        self._stands_for = np.array([self._ids.setdefault(word, n) for n, word in words])
 
     def analogies(self, sections: dict[str, list[Question]]) -> Scores:
         asked = [(name, question) for name, section in sections.items() for question in section]
         known = [(name, q) for name, q in asked if all(word in self._ids for word in q)]
         ids = np.array([[self._ids[word] for word in q] for _, q in known], np.int64).reshape(-1, 4)
-        right = self._answer(ids[:, :3]) == ids[:, 3]
+        added, multiplied = self._answer(ids[:, :3]) == ids[:, 3]
+        names = np.array([name for name, _ in known], str)
         # The convention of Mikolov et al. 2013, whose syntactic sections are named gram1, gram2...
-        syntactic = np.array([name.startswith("gram") for name, _ in known], bool)
+        syntactic = np.char.startswith(names, "gram")
+
+        def shares(right: Any) -> Scores:
+            parts = {"total": right, "semantic": right[~syntactic], "syntactic": right[syntactic]}
+            return {name: _share(part) for name, part in parts.items()}
+
         return {
-            "total": _share(right),
-            "semantic": _share(right[~syntactic]),
-            "syntactic": _share(right[syntactic]),
+            **shares(added),
+            "cosmul": shares(multiplied),
             "coverage": len(known) / len(asked),
             "answered": len(known),
             "questions": len(asked),
+            "sections": [
+                {
+                    "name": name,
+                    "cosadd": _share(added[names == name]),
+                    "cosmul": _share(multiplied[names == name]),
+                    "answered": int(np.sum(names == name)),
+                    "questions": len(section),
+                }
+                for name, section in sections.items()
+            ],
         }
 
     def similarity(self, pairs: list[tuple[str, str, float]]) -> Scores:
@@ -73,40 +105,56 @@ class _Scorer:
         firsts = self._directions[[self._ids[first] for first, _, _ in known]]
         seconds = self._directions[[self._ids[second] for _, second, _ in known]]
         cosines = np.einsum("ij,ij->i", firsts, seconds, dtype=np.float64)
+        ratings = np.array([pair[2] for pair in known])
         return {
-            "spearman": _spearman(cosines, np.array([pair[2] for pair in known])),
+            "spearman": _correlation(_ranks(cosines), _ranks(ratings)),
+            "pearson": _correlation(cosines, ratings),
             "coverage": len(known) / len(pairs),
             "answered": len(known),
             "pairs": len(pairs),
         }
 
     def _answer(self, questions: Ints) -> Ints:
-        """3CosAdd: the word, other than a, b and c, with the greatest cos(b) - cos(a) + cos(c).
+        """Find the best word other than a, b and c, by 3CosAdd and by 3CosMul: (2, questions).
 
         Test sets reuse a few hundred words, so each one's cosines are worked out only once.
         """
         used, rows = np.unique(questions, return_inverse=True)
         probes, rows = self._directions[used], rows.reshape(-1, 3)
-        best, answers = np.full(len(rows), -np.inf, np.float32), np.full(len(rows), -1)
-        for start in range(0, len(self._directions), _CANDIDATES_AT_ONCE):
+        best, answers = np.full((2, len(rows)), -np.inf, np.float32), np.full((2, len(rows)), -1)
+        for start in range(0, len(self._directions) if len(rows) else 0, _CANDIDATES_AT_ONCE):
             span = slice(start, start + _CANDIDATES_AT_ONCE)
             cosines = probes @ self._directions[span].T
-            _improve(cosines, self._stands_for[span], rows, used, best, answers)
+            for method, table in enumerate((cosines, (1 + cosines) / 2)):
+                found = best[method], answers[method]
+                _improve(table, bool(method), self._stands_for[span], rows, used, *found)
         return answers
+
+
+@inline
+def _score(a: np.float32, b: np.float32, c: np.float32, multiply: bool) -> np.float32:
+    """3CosMul is that of Levy and Goldberg 2014, on cosines moved into 0 to 1."""
+    return b * c / (a + np.float32(1e-6)) if multiply else b - a + c
 
 
 @kernel
 def _improve(
-    cosines: Floats, candidates: Ints, rows: Ints, used: Ints, best: Floats, answers: Ints
+    cosines: Floats,
+    multiply: bool,
+    candidates: Ints,
+    rows: Ints,
+    used: Ints,
+    best: Floats,
+    answers: Ints,
 ) -> None:
     for question in range(len(rows)):
         a, b, c = rows[question, 0], rows[question, 1], rows[question, 2]
         to_a, to_b, to_c, record = cosines[a], cosines[b], cosines[c], best[question]
         better = False
         for k in range(len(candidates)):  # Vectorised, and nearly always all there is to do.
-            better |= to_b[k] - to_a[k] + to_c[k] > record
+            better |= bool(_score(to_a[k], to_b[k], to_c[k], multiply) > record)
         for k in range(len(candidates) if better else 0):
-            score, word = to_b[k] - to_a[k] + to_c[k], candidates[k]
+            score, word = _score(to_a[k], to_b[k], to_c[k], multiply), candidates[k]
             if score > best[question] and word not in (used[a], used[b], used[c]):
                 best[question], answers[question] = score, word
 
@@ -115,10 +163,10 @@ def _share(flags: Any) -> float | None:
     return float(flags.mean()) if len(flags) else None
 
 
-def _spearman(first: Doubles, second: Doubles) -> float | None:
+def _correlation(first: Doubles, second: Doubles) -> float | None:
     if len(np.unique(first)) < 2 or len(np.unique(second)) < 2:
         return None
-    return float(np.corrcoef(_ranks(first), _ranks(second))[0, 1])
+    return float(np.corrcoef(first, second)[0, 1])
 
 
 def _ranks(values: Doubles) -> Doubles:

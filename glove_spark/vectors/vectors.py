@@ -2,31 +2,40 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from glove_spark.arrays import Floats
-from glove_spark.corpus.folding import normalize
+from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.model import Model
+from glove_spark.storage.model import SIDES, Model
 from glove_spark.vectors.files import read_vectors
+from glove_spark.vectors.lexicon import Lexicon
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+Neighbors = list[tuple[str, float]]
+"""Words with their cosines, nearest first."""
 
-@dataclass(frozen=True)
+_ROWS_AT_ONCE = 8192
+_QUERIES_AT_ONCE = 1024
+
+
 class Vectors:
-    """Words, most frequent first, and a (words, dim) array."""
+    """Words, most frequent first, and a vector for each.
 
-    words: list[str]
-    array: Floats
-    normalized: bool = False
-    """Whether the words came from the ``words`` tokeniser, so that queries should be folded too."""
+    A local model stays memory-mapped: only `array`, `directions` and `to_gensim` copy it whole.
+    """
+
+    def __init__(self, words: list[str], array: Floats, normalized: bool = False) -> None:
+        """With `normalized`, a word that is not found is tried as the tokeniser would spell it."""
+        self.words, self._lexicon = words, Lexicon(words, normalized)
+        self._terms, self._rows = [array], np.arange(len(words))
 
     @classmethod
     def load(cls, source: Model | PathLike, spark: SparkSession | None = None) -> Vectors:
@@ -34,38 +43,114 @@ class Vectors:
         if not isinstance(source, Model):
             location = locate(source, spark)
             if location.is_file():
-                return cls(*read_vectors(location))
+                return cls(*read_vectors(location), normalized=True)
             source = Model.open(source, spark)
-        tokenizer = source.manifest.get("counts", {}).get("settings", {}).get("tokenizer")
-        vocabulary = source.vocabulary()
-        order = vocabulary.by_frequency()
-        words = vocabulary.words.take(order).to_pylist()
-        return cls(words, source.vectors()[order], tokenizer == "words")
+        vocabulary, terms = source.vocabulary(), [source.parameters(s)[:, :-1] for s in SIDES]
+        order, words = vocabulary.by_frequency(), vocabulary.words.to_pylist()
+        vectors = cls([words[own] for own in order.tolist()], terms[0], source.is_normalized)
+        vectors._terms, vectors._rows = terms, order
+        return vectors
+
+    def __len__(self) -> int:
+        return len(self.words)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self.words)
+
+    def __contains__(self, word: str) -> bool:
+        return self._lexicon.find(word) is not None
+
+    def __getitem__(self, word: str) -> Floats:
+        return self._take(self._lexicon.id(word))
+
+    @property
+    def dim(self) -> int:
+        return int(self._terms[0].shape[1])
+
+    @cached_property
+    def array(self) -> Floats:
+        """All vectors, as (words, dim)."""
+        array = np.empty((len(self), self.dim), np.float32)
+        for span in self._spans():
+            array[span] = self._take(span)
+        return array
 
     @cached_property
     def directions(self) -> Floats:
         """The vectors scaled to length 1, so that a dot product is a cosine. Zero stays zero."""
-        lengths = np.linalg.norm(self.array, axis=1, keepdims=True)
-        return np.asarray(self.array / np.maximum(lengths, np.finfo(np.float32).tiny), np.float32)
+        return _unit(self.array)
 
-    def neighbors(self, word: str, top: int = 10) -> list[tuple[str, float]]:
-        """List the nearest other words with their cosines, nearest first."""
-        own = self._id(word)
-        cosines = self.directions @ self.directions[own]
-        nearest = [
-            other for other in np.argsort(-cosines, kind="stable")[: top + 1] if other != own
+    def similarity(self, first: str, second: str) -> float:
+        """Return the cosine of two words."""
+        return float(_unit(self[first]) @ _unit(self[second]))
+
+    def neighbors(self, word: str, top: int = 10) -> Neighbors:
+        """List the nearest other words."""
+        return self.nearest([word], top)[0]
+
+    def analogy(self, a: str, b: str, c: str, top: int = 5) -> Neighbors:
+        """Answer "`a` is to `b` as `c` is to what?", by 3CosAdd."""
+        ids = [self._lexicon.id(word) for word in (a, b, c)]
+        to_a, to_b, to_c = _unit(self._take(np.array(ids)))
+        return self._search((to_b - to_a + to_c)[None], [ids], top)[0]
+
+    def nearest(self, queries: Sequence[str] | ArrayLike, top: int = 10) -> list[Neighbors]:
+        """Answer many queries in one pass: words, or the rows of a (queries, dim) array."""
+        given: Any = [queries] if isinstance(queries, str) else queries
+        if all(isinstance(query, str) for query in given):
+            ids = [self._lexicon.id(word) for word in given]
+            return self._search(self._take(np.array(ids, int)), [[own] for own in ids], top)
+        points = np.asarray(given, np.float32)
+        if points.shape[1:] != (self.dim,) or not np.isfinite(points).all():
+            raise GloveError(f"Give words, or finite vectors of shape (queries, {self.dim}).")
+        return self._search(points, [[]] * len(points), top)
+
+    def to_gensim(self) -> Any:
+        """Return a ``gensim.models.KeyedVectors`` with the same words and vectors."""
+        try:
+            from gensim.models import KeyedVectors
+        except ImportError as error:
+            raise GloveError("This needs gensim. Install it with `pip install gensim`.") from error
+        ids = np.unique(
+            [self._lexicon.id(word) for word in self.words]
+        )  # gensim allows no repeats.
+        keyed = KeyedVectors(self.dim)
+        keyed.add_vectors([self.words[own] for own in ids], self._take(ids))
+        return keyed
+
+    def _take(self, ids: int | slice | Ints) -> Floats:
+        first, *others = (term[self._rows[ids]] for term in self._terms)
+        return np.array(sum(others, first), np.float32)
+
+    def _spans(self) -> list[slice]:
+        return [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(self), _ROWS_AT_ONCE)]
+
+    def _search(self, points: Floats, banned: list[list[int]], top: int) -> list[Neighbors]:
+        if top < 1:
+            raise GloveError(f"Ask for at least 1 neighbour, not {top}.")
+        keep = top + max(map(len, banned), default=0)
+        found: list[tuple[Ints, Floats]] = []
+        for at in range(0, len(points), _QUERIES_AT_ONCE):
+            found += zip(*self._best(_unit(points[at : at + _QUERIES_AT_ONCE]), keep), strict=True)
+        return [
+            [(self.words[n], float(x)) for n, x in zip(*best, strict=True) if n not in own][:top]
+            for best, own in zip(found, banned, strict=True)
         ]
-        return [(self.words[other], float(cosines[other])) for other in nearest[:top]]
 
-    @cached_property
-    def _ids(self) -> dict[str, int]:
-        return {word: number for number, word in reversed(list(enumerate(self.words)))}
+    def _best(self, points: Floats, keep: int) -> tuple[Ints, Floats]:
+        """Return the ids and cosines of each point's nearest words, as (points, keep)."""
+        ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
+        for span in self._spans():
+            block = points @ _unit(self._take(span)).T
+            own = min(keep, block.shape[1])
+            chosen = np.argpartition(block, -own, axis=1)[:, -own:]
+            ids = np.hstack([ids, chosen + span.start])
+            cosines = np.hstack([cosines, np.take_along_axis(block, chosen, 1)])
+            order = np.lexsort((ids, -cosines))[:, :keep]
+            ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)
+        return ids, cosines
 
-    def _id(self, word: str) -> int:
-        for spelling in (word, normalize(word)) if self.normalized else (word,):
-            if spelling in self._ids:
-                return self._ids[spelling]
-        raise GloveError(
-            f"{word!r} is not among the {len(self.words):,} words. Check its spelling, or count "
-            "with a lower --min-count."
-        )
+
+def _unit(vectors: Floats) -> Floats:
+    lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
+    return np.asarray(vectors / np.maximum(lengths, np.finfo(np.float32).tiny), np.float32)

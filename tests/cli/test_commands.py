@@ -43,9 +43,19 @@ def test_flags_reach_the_stored_settings(call):
 def test_evaluate(call, tmp_path):
     (tmp_path / "q").write_text(": topics\nt0w0 t0w1 t1w0 t5w5\na b c d\n")
     (tmp_path / "s").write_text("t0w0 t0w1 9\nt0w0 t1w0 1\n")
-    assert call("evaluate {run} --analogies q --similarity s").stdout.splitlines() == [
-        "q: total 0.0%, semantic 0.0%, syntactic n/a, coverage 50.0% (1 of 2 questions)",
-        "s: Spearman 1.000, coverage 100.0% (2 of 2 pairs)",
+    lines = call(
+        "evaluate {run} {run}/vectors.txt --analogies q --similarity s"
+    ).stdout.splitlines()
+    assert [" ".join(line.split()) for line in lines[1:]] == [
+        "q 3CosAdd 3CosMul 3CosAdd 3CosMul",
+        "topics 0.0% 0.0% 0.0% 0.0%",
+        "semantic 0.0% 0.0% 0.0% 0.0%",
+        "syntactic n/a n/a n/a n/a",
+        "total 0.0% 0.0% 0.0% 0.0%",
+        "coverage 50.0% of 2 50.0% of 2",
+        "s",
+        "Spearman 1.000 1.000",
+        "coverage 100.0% of 2 100.0% of 2",
     ]
     scores = json.loads(call("evaluate {run}/vectors.txt --similarity s --json").stdout)
     assert scores["similarity"][0]["spearman"] == pytest.approx(1)

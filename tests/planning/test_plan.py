@@ -36,7 +36,9 @@ def test_the_sizes_are_those_of_the_arrays(tmp_path):
     def task():
         stripes = [[model.stripe(side, 0).copy()] for side in (0, 1)]
         round_ = Round(0, np.float32([0.1]))
-        for _ in train_partition(recipe, round_, 0, TileFiles(tmp_path, grid), stripes, 1):
+        for _ in train_partition(
+            recipe, round_, 0, TileFiles(tmp_path, grid), stripes, [[], []], 1
+        ):
             pass
 
     task()

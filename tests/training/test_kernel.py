@@ -33,6 +33,8 @@ class Problem:
         self.stripes = np.zeros((2, WORDS, dim + 4), np.float32)
         self.stripes[:, :, : dim + 1] = random.normal(size=(2, WORDS, dim + 1)) / dim**0.25
         self.model = self.stripes[:, :, : dim + 1].astype(float)
+        self.anchors = random.normal(size=self.model.shape).astype(np.float32)
+        self.anchors[:, :, dim] = random.random((2, WORDS)) < 0.5
 
     def tiles(self):
         return TileFiles(self.folder, self.recipe.grid)
@@ -45,6 +47,7 @@ class Problem:
             0,
             self.tiles(),
             [[stripe] for stripe in self.stripes],
+            [[side] for side in self.anchors] if self.recipe.anchor else [[], []],
             threads,
         )
         costs, *sides = replies
@@ -75,7 +78,9 @@ class Problem:
                         mass = f.sum(axis=1 - side)
                         at = side, mass > 0
                         g[:, :dim] += recipe.l2 / blocks * model[side, :, :dim]
-                        g = g[at[1]]
+                        pulls = self.anchors[side, :, dim] * recipe.anchor / blocks
+                        g[:, :dim] += pulls[:, None] * (model - self.anchors)[side, :, :dim]
+                        g, mass = g[at[1]], mass + pulls
                         t[at] += 1
                         if recipe.optimizer == "adam":
                             m[at] = BETA1 * m[at] + (1 - BETA1) * g
@@ -158,3 +163,11 @@ def test_streaming_the_tiles_changes_no_bit(tmp_path, monkeypatch):
     monkeypatch.setattr("glove_spark.training.tile_files._MOST_MAPPED", 0)
     assert problem.tiles().whole is None
     np.testing.assert_equal(problem.fast([0.1] * 8, threads=2), whole)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_the_anchor_equals_plain(tmp_path, optimizer):
+    problem = Problem(tmp_path, dim=5, blocks=2, optimizer=optimizer, init="earlier", anchor=3)
+    _, replies = problem.fast([0.05] * 4)
+    _, expected, _, _ = problem.slow([0.05] * 4)
+    np.testing.assert_allclose(problem.model + replies[:, :, :6], expected, atol=1e-4)

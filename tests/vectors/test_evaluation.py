@@ -50,6 +50,22 @@ def test_analogies_agree_with_gensim(vectors, theirs):
     assert ours["coverage"] == len(sections[-1]["correct"] + sections[-1]["incorrect"]) / 19544
 
 
+@pytest.mark.filterwarnings("ignore:Call to deprecated `init_sims`")
+def test_sections_cosmul_and_a_restricted_vocabulary_agree_with_gensim(vectors, theirs):
+    (ours,) = evaluate(vectors, analogies=[ANALOGIES], max_vocab=400)["analogies"]
+    _, sections = theirs.evaluate_word_analogies(ANALOGIES, restrict_vocab=400)
+    assert [
+        (s["name"], s["answered"], round((s["cosadd"] or 0) * s["answered"]))
+        for s in ours["sections"]
+    ] == [
+        (s["section"], len(s["correct"] + s["incorrect"]), len(s["correct"])) for s in sections[:-1]
+    ]
+    small = Vectors(vectors.words[:400], vectors.array[:400]).to_gensim()
+    asked = [map(str.lower, q) for q in sections[-1]["correct"] + sections[-1]["incorrect"]]
+    right = [small.most_similar_cosmul([b, c], [a], 1)[0][0] == d for a, b, c, d in asked]
+    assert 0 < ours["cosmul"]["total"] == np.mean(right) != ours["total"]
+
+
 def test_similarity_agrees_with_gensim(vectors, theirs):
     (ours,) = evaluate(vectors, similarity=[WORDSIM])["similarity"]
     _, spearman, percent_unknown = theirs.evaluate_word_pairs(WORDSIM)

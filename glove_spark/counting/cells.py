@@ -1,18 +1,16 @@
 """Storing (word id, context id, count) cells that come in any order, and perhaps more than once."""
 
 from collections.abc import Callable, Iterable, Iterator
-from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import DataFrame
+from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.arrays import Doubles, Records, spans
 from glove_spark.counting.blocks import PARTS_SCHEMA, addressed, choose_blocks, store_blocks
-from glove_spark.exchange.stanford import RECORD
 from glove_spark.spark.resources import task_slots
-from glove_spark.storage.counts import Rows
+from glove_spark.storage.counts import RECORD, Rows
 from glove_spark.storage.location import Location
 from glove_spark.storage.tables import ParquetPairs
 from glove_spark.threads import in_groups
@@ -32,15 +30,22 @@ def are_usable(counts: Doubles) -> Any:
 
 def store_cells(frame: DataFrame, to_cells: ToCells, cells: int, data: Location) -> dict[str, Any]:
     """Write the records that tasks make of `frame`, and return the manifest's facts about them."""
-    blocks = choose_blocks(cells / _CELLS_A_BLOCK, task_slots(frame.sparkSession))
-    parts = frame.mapInArrow(partial(_by_block, to_cells, blocks), PARTS_SCHEMA)
+    blocks = cell_blocks(frame.sparkSession, cells)
+    parts = frame.mapInArrow(lambda batches: by_block(to_cells(batches), blocks), PARTS_SCHEMA)
+    return store_cell_parts(parts, blocks, data)
+
+
+def cell_blocks(spark: SparkSession, cells: int) -> int:
+    return choose_blocks(cells / _CELLS_A_BLOCK, task_slots(spark))
+
+
+def store_cell_parts(parts: DataFrame, blocks: int, data: Location) -> dict[str, Any]:
+    """Add up and write what `by_block` made."""
     return store_blocks(parts, blocks, _merge, False, ParquetPairs(data))
 
 
-def _by_block(
-    to_cells: ToCells, blocks: int, batches: Iterator[pa.RecordBatch]
-) -> Iterator[pa.RecordBatch]:
-    for cells in map(np.concatenate, in_groups(to_cells(batches), len, _CELLS_AT_ONCE)):
+def by_block(records: Iterable[Records], blocks: int) -> Iterator[pa.RecordBatch]:
+    for cells in map(np.concatenate, in_groups(records, len, _CELLS_AT_ONCE)):
         owners = (cells["word"] % blocks).astype(np.uint16)
         ends = np.cumsum(np.bincount(owners, minlength=blocks))
         parts = np.split(cells.take(np.argsort(owners, kind="stable")), ends[:-1])

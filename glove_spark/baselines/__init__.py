@@ -1,0 +1,1 @@
+"""Baselines: the truncated SVD of counts, and latent semantic analysis."""

@@ -1,0 +1,98 @@
+"""The SVD job: stored counts in, a stored model out. The counts stay on the executors."""
+
+from dataclasses import asdict
+from functools import partial
+
+import numpy as np
+from pyspark.sql import SparkSession
+
+from glove_spark.arrays import Floats
+from glove_spark.baselines.products import Product
+from glove_spark.baselines.randomized import sketch_width, truncated_svd
+from glove_spark.errors import GloveError
+from glove_spark.planning.memory import require_room
+from glove_spark.progress import SILENT, Progress, Timed
+from glove_spark.settings import SvdSettings, TrainSettings
+from glove_spark.spark.resources import economize_addresses, measure_room, training_slots
+from glove_spark.spark.stage import explained_failures
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.draft import drafting
+from glove_spark.storage.location import PathLike, locate
+from glove_spark.storage.model import Model, only_sums, write_model
+from glove_spark.training.executors import Executors, on_executors
+from glove_spark.training.grid import Grid, make_grid
+from glove_spark.training.merge import piece_ids
+from glove_spark.training.recipe import choose_grid
+
+_MOST_BLOCKS = 32
+
+
+@explained_failures()
+def svd(
+    spark: SparkSession,
+    counts: Counts | PathLike,
+    out: PathLike,
+    settings: SvdSettings | None = None,
+    *,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> Model:
+    """Factorise transformed counts as U S V', and store U sqrt(S) as a model."""
+    settings, progress = settings or SvdSettings(), Timed(progress)
+    counts = counts if isinstance(counts, Counts) else Counts.open(counts, spark)
+    shape, dim = (counts.words, counts.contexts), settings.dim
+    if dim > min(shape):
+        raise GloveError(
+            f"A {shape[0]:,} x {shape[1]:,} matrix has no {dim} dimensions. Use --dim {min(shape)} "
+            "or less."
+        )
+    economize_addresses(spark)
+    wanted, width = TrainSettings(partitions=settings.partitions), sketch_width(shape, dim)
+    square = choose_grid(wanted, max(shape), counts.stored_pairs, training_slots(spark))
+    require_room(square, width // 2, measure_room(spark))  # It holds half of what Adam does.
+    grid = make_grid(counts.words, square.partitions, min(square.blocks, _MOST_BLOCKS), shape[1])
+    with drafting(locate(out, spark), "model", overwrite) as draft:
+        with on_executors(spark, counts, grid, wanted, progress) as executors:
+            pairs = executors.lay_out().cells
+            with progress.stage("Factorising", "iteration"):
+                if settings.transform == "ppmi":
+                    _send_shifts(executors, grid, settings.smoothing, width)
+                multiply = partial(_multiply, executors, grid, settings.transform)
+                left, values, iterations = truncated_svd(
+                    multiply, shape, dim, settings.seed, progress
+                )
+        if not values[0]:
+            raise GloveError("No pair has a positive PMI. Choose another --transform.")
+        sides = only_sums(left * np.sqrt(values).astype(np.float32))
+        facts = {
+            **write_model(draft.data, counts.vocabulary(), sides),
+            "epochs": 0,
+            "cost": None,
+            "svd": {"iterations": iterations, "singular_values": values.tolist()},
+            "settings": asdict(settings),
+            "seconds": progress.seconds,
+            "counts": counts.summary(pairs),
+        }
+        return Model(**vars(draft.commit(facts)))
+
+
+def _multiply(executors: Executors, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:
+    width = dense.shape[1]
+    spans = dict(piece_ids(grid, width))
+    pieces = ((key, dense[ids]) for key, ids in spans.items() if key.side != side)
+    keys = [key for key in spans if key.side == side]
+    product = np.empty((grid[side].ids, width), np.float32)
+    for reply in executors.exchange(Product(grid, transform, side, width), pieces, keys, width):
+        product[spans[reply.key]] = reply.values
+    return product
+
+
+def _send_shifts(executors: Executors, grid: Grid, smoothing: float, width: int) -> None:
+    """PMI = log X_ik - log X_i - log P(k), with P(k) smoothed as in Levy et al. 2015."""
+    ones = [np.ones((axis.ids, 1), np.float32) for axis in reversed(grid)]
+    words, contexts = (
+        _multiply(executors, grid, "raw", n, ones[n])[:, 0].astype(float) for n in (0, 1)
+    )
+    smoothed = np.where(contexts > 0, contexts**smoothing, 0)
+    shifts = [np.log(x.clip(1e-300)).astype(np.float32) for x in (words, smoothed / smoothed.sum())]
+    executors.send_constants(lambda side, ids: shifts[side][ids], width)

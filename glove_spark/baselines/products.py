@@ -1,0 +1,106 @@
+"""Multiplying one partition of the transformed counts by a dense matrix. Spark is not involved."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from glove_spark.arrays import Floats, Ints, Records
+from glove_spark.jit import inline, kernel
+from glove_spark.threads import map_ahead
+from glove_spark.training.grid import Grid
+from glove_spark.training.merge import Reply, piece_ids
+from glove_spark.training.simd import aligned_zeros, as_rows, load, store
+from glove_spark.training.sizes import padded_width
+from glove_spark.training.tile_files import TileFiles, Tiles
+
+TRANSFORMS = ("raw", "sqrt", "log", "ppmi")
+_RAW, _SQRT, _LOG, _PPMI = range(4)
+
+
+@dataclass(frozen=True)
+class Product:
+    """A x M for `side` 0, whose result has a row for each word, or A' x M for `side` 1."""
+
+    grid: Grid
+    transform: str
+    side: int
+    width: int
+
+    def __call__(
+        self,
+        partition: int,
+        files: TileFiles,
+        stripes: Sequence[Sequence[Floats]],
+        shifts: Sequence[Sequence[Floats]],
+        threads: int,
+    ) -> Iterator[Reply]:
+        """`stripes` has the other side's rows of M. PMI is log X less the two `shifts`."""
+        grid, side, own = self.grid, self.side, self.grid.stripes_of(partition)
+        slots = [axis.slots(stripe) for axis, stripe in zip(grid, own, strict=True)]
+        sizes = [axis.blocks * axis.block_size for axis in grid]
+        dense = [aligned_zeros(size, padded_width(self.width)) for size in sizes]
+        less = [np.zeros(size, np.float32) for size in sizes]
+        for each in (0, 1):
+            if stripes[each]:
+                dense[each][slots[each], : self.width] = np.concatenate(stripes[each])
+            if shifts[each]:
+                less[each][slots[each]] = np.concatenate(shifts[each])
+        transform, (words, contexts) = TRANSFORMS.index(self.transform), map(as_rows, dense)
+        numbers = np.arange(grid.blocks**2).reshape(grid.blocks, -1)
+
+        def multiply(line: Ints) -> None:  # A line of tiles has its block of the result to itself.
+            for order, tiles in files.visit(line):
+                _multiply(
+                    order, tiles, transform, side, words, contexts, less[0], less[1], grid.blocks
+                )
+
+        list(map_ahead(multiply, np.ascontiguousarray(numbers.T if side else numbers), threads))
+        for key, ids in piece_ids(grid, self.width):
+            if key[:2] == (side, own[side]):
+                rows = slots[side][key.start :][: len(range(grid[side].ids)[ids])]
+                yield Reply(key, partition, dense[side][rows, : self.width])
+
+
+@inline
+def _transformed(log: np.float32, transform: int) -> np.float32:
+    if transform == _PPMI:
+        return log
+    if transform == _SQRT:
+        return np.float32(math.exp(log * np.float32(0.5)))
+    return np.float32(math.exp(log) if transform == _RAW else math.log1p(math.exp(log)))
+
+
+@kernel
+def _multiply(
+    order: Ints,
+    tiles: Tiles,
+    transform: int,
+    side: int,
+    words: Records,
+    contexts: Records,
+    word_shifts: Floats,
+    context_shifts: Floats,
+    blocks: int,
+) -> None:
+    height, width = len(words) // blocks, len(contexts) // blocks
+    for tile in order:
+        top, left = tile // blocks * height, tile % blocks * width
+        offsets = tiles.offsets[(tile - tiles.first) * height :]
+        for row in range(height):
+            if offsets[row] == offsets[row + 1]:
+                continue
+            word = load(words, top + row)
+            for at in range(offsets[row], offsets[row + 1]):
+                column = left + tiles.cells[at]["column"]
+                log = tiles.cells[at]["log"] - word_shifts[top + row] - context_shifts[column]
+                value = _transformed(log, transform)
+                if value <= 0:
+                    continue
+                if side == 0:
+                    word = word + load(contexts, column) * value
+                else:
+                    store(contexts, column, load(contexts, column) + word * value)
+            if side == 0:
+                store(words, top + row, word)

@@ -1,0 +1,116 @@
+import json
+import subprocess
+import sys
+
+import numpy as np
+import plain
+import pytest
+import scipy.special
+from click.testing import CliRunner
+
+from glove_spark import Counts, CountSettings, GloveError, Model, Vectors, count, evaluate, ratios
+from glove_spark.cli.main import main
+from glove_spark.vectors import vectors as module
+
+
+@pytest.fixture
+def vectors(monkeypatch):
+    monkeypatch.setattr(module, "_ROWS_AT_ONCE", 7)
+    monkeypatch.setattr(module, "_QUERIES_AT_ONCE", 3)
+    array = np.random.default_rng(0).normal(size=(50, 5)).astype(np.float32)
+    return Vectors([f"w{n}" for n in range(50)], array)
+
+
+def assert_same(found, expected):
+    assert [word for word, _ in found] == [word for word, _ in expected]
+    np.testing.assert_allclose([x for _, x in found], [x for _, x in expected], atol=1e-5)
+
+
+@pytest.mark.parametrize("top", [1, 10, 99])
+def test_answers_equal_gensims(vectors, top):
+    theirs = vectors.to_gensim()
+    for word, found in zip(vectors, vectors.nearest(vectors.words, top), strict=True):
+        assert_same(found, theirs.most_similar(word, topn=top))
+    assert_same(
+        vectors.nearest(vectors.array[:2], top)[1], theirs.similar_by_vector(vectors["w1"], top)
+    )
+    assert_same(
+        vectors.analogy("w1", "w2", "w3", top), theirs.most_similar(["w2", "w3"], ["w1"], top)
+    )
+    assert vectors.similarity("w1", "w2") == pytest.approx(theirs.similarity("w1", "w2"), abs=1e-6)
+
+
+def test_an_unknown_word_gets_close_spellings():
+    vectors = Vectors(["paris", "parks", "london"], np.eye(3, dtype=np.float32))
+    assert "paris" in vectors
+    assert "Paris" not in vectors
+    for typed in ("Paris", "pariss"):
+        with pytest.raises(GloveError, match="Did you mean 'paris'"):
+            vectors[typed]
+    with pytest.raises(GloveError, match=r"\(queries, 3\)"):
+        vectors.nearest([[1, 2]])
+
+
+def test_a_query_loads_neither_spark_nor_numba(finished):
+    code = "import sys; from glove_spark.cli.main import main; "
+    code += "main(standalone_mode=False); print(*sys.modules)"
+    command = [sys.executable, "-c", code, "analogy", finished, "T0W0", "t0w1", "t1w0"]
+    answer, modules = subprocess.run(command, capture_output=True, text=True).stdout.splitlines()
+    assert answer.startswith("t1w")
+    assert not {"pyspark", "numba", "pandas"} & set(modules.split())
+
+
+def softmax(model):
+    return scipy.special.softmax(
+        plain.predictions(*(model.parameters(s).astype(float) for s in ("words", "contexts"))),
+        axis=1,
+    )
+
+
+def test_ratios_of_counts_and_of_the_model(finished):
+    counts = Counts.open(finished)
+    matrix, ids = (
+        plain.dense(counts),
+        {w: n for n, w in enumerate(counts.vocabulary().words.to_pylist())},
+    )
+    command = f"ratios {finished} T0W0 t0w1 t0w0 t0w1 t0w2 t1w0"
+    *found, apart = json.loads(CliRunner().invoke(main, f"{command} --json").stdout)
+    assert (apart["first"], apart["ratio"]) == (0, None)
+    for entry in found:
+        for got, shares in (
+            (entry, matrix / matrix.sum(1, keepdims=True)),
+            (entry["model"], softmax(Model.open(finished))),
+        ):
+            first, second = shares[[ids["t0w0"], ids["t0w1"]], ids[entry["probe"]]]
+            assert [got["first"], got["second"], got["ratio"]] == pytest.approx(
+                [first, second, first / second], rel=1e-4
+            )
+    assert "model P(k|t0w1)" in CliRunner().invoke(main, command).stdout
+
+
+def test_the_words_that_tell_two_apart(spark, tmp_path):
+    lines = ["ice solid", "steam gas", "ice water", "steam water"] * 20 + ["ice rare", "ice gas"]
+    (tmp_path / "a.txt").write_text("\n".join(lines))
+    counts = count(spark, tmp_path / "a.txt", tmp_path / "c", CountSettings(min_count=1))
+    assert [entry["probe"] for entry in ratios(counts, "ice", "steam", top=1)] == ["solid", "gas"]
+    assert "rare" not in [entry["probe"] for entry in ratios(counts, "ice", "steam")]
+
+
+def test_cost_and_entropies_equal_plain(finished):
+    model, matrix = Model.open(finished), plain.dense(Counts.open(finished))
+    sides = [model.parameters(side) for side in ("words", "contexts")]
+    observed = matrix / matrix.sum(axis=1, keepdims=True)
+    cross = -np.sum(observed * np.log(softmax(model)), axis=1)
+    divergence = scipy.special.rel_entr(observed, softmax(model)).sum(axis=1)
+    assert evaluate(finished, counts=finished)["counts"] == pytest.approx(
+        {
+            "cost": plain.objective(*sides, *plain.weights_and_logs(matrix)) / 600,
+            "cross_entropy": cross.mean(),
+            "kl_divergence": divergence.mean(),
+            "weighted_cross_entropy": np.average(cross, weights=matrix.sum(axis=1)),
+            "weighted_kl_divergence": np.average(divergence, weights=matrix.sum(axis=1)),
+            "coverage": 1,
+            "words_scored": 60,
+        },
+        rel=1e-3,
+    )
