@@ -1,7 +1,6 @@
 """The fitted model, with ``Word2VecModel``'s methods."""
 
-from collections.abc import Iterator
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 import pandas as pd
@@ -9,6 +8,7 @@ import pyarrow as pa
 from pyspark import Broadcast
 from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
+from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.util import (
     DefaultParamsReader,
     DefaultParamsWriter,
@@ -19,7 +19,6 @@ from pyspark.ml.util import (
 )
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
-from pyspark.sql.pandas.functions import pandas_udf
 from pyspark.sql.types import ArrayType, StringType
 
 from glove_spark.errors import GloveError, require_classic
@@ -66,17 +65,11 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
             self._sent[context.applicationId] = context.broadcast(Averager.of(self.vectors))
         averager = self._sent[context.applicationId]
 
-        def average(batches: Iterator[pd.Series]) -> Iterator[pd.Series]:
-            for documents in batches:
-                means = averager.value.means(pa.array(documents, pa.large_binary()))
-                yield pd.Series(pd.arrays.ArrowExtensionArray(as_lists(means)))
-
         # One string a document crosses to Python several times as fast as an array of them.
         separator = sql.lit(SEPARATOR).cast("string")
         tokens = tokens_column(dataset, self.getInputCol())
         joined = sql.call_function("array_join", tokens, separator, sql.lit("")).cast("binary")
-        means = pandas_udf(average, "array<float>")(joined)  # type: ignore[call-overload]
-        return dataset.withColumn(output, array_to_vector(means))
+        return dataset.withColumn(output, _mean_vectors(averager, joined, context.version))
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -84,6 +77,30 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
     @classmethod
     def read(cls) -> MLReader["GloVeModel"]:
         return _Reader()
+
+
+def _mean_vectors(averager: Broadcast[Averager], documents: Column, version: str) -> Column:
+    """Before Spark 4.2, results go through pandas, which costs some microseconds a row."""
+    udfs: Any = sql
+    if version.startswith(("4.0.", "4.1.")):
+
+        def as_series(batch: pd.Series) -> pd.Series:
+            return pd.Series(list(averager.value.means(pa.array(batch, pa.large_binary()))))
+
+        return array_to_vector(udfs.pandas_udf(as_series, "array<float>")(documents))
+
+    def as_dense_vectors(batch: pa.Array) -> pa.Array:
+        means = averager.value.means(batch.cast(pa.large_binary()))
+        # The fields of VectorUDT. Type 1 is dense, which has no size and no indices.
+        blanks = (pa.nulls(len(means), kind) for kind in (pa.int32(), pa.list_(pa.int32())))
+        fields = [
+            pa.array(np.ones(len(means), np.int8)),
+            *blanks,
+            as_lists(means).cast(pa.list_(pa.float64())),
+        ]
+        return pa.StructArray.from_arrays(fields, ["type", "size", "indices", "values"])
+
+    return cast(Column, udfs.arrow_udf(as_dense_vectors, VectorUDT())(documents))
 
 
 def tokens_column(dataset: DataFrame, name: str) -> Column:
