@@ -81,7 +81,12 @@ def text(corpora: tuple[Path, ...], local: bool) -> None:
     training = TrainSettings(dim=50)
     print_head(
         *("Corpus", "Tokens", "Words", "Pairs", "Counting, ns a token", "Training, ns a pair"),
-        *("Slowest task / median", "Worker GB", "Scratch GB (planned)", "Seconds (planned)"),
+        *(
+            "Slowest task / median, by stage",
+            "Worker GB",
+            "Scratch GB (planned)",
+            "Seconds (planned)",
+        ),
     )
     with rig(local, {} if local else limits) as ready:
         for corpus in corpora:
@@ -91,12 +96,15 @@ def text(corpora: tuple[Path, ...], local: bool) -> None:
             planned = glove_spark.plan(Size(tokens, words), cluster, training=training)
             counting = watch.seconds["Counting words"] + watch.seconds["Counting pairs"]
             fitting = watch.seconds["Laying out tiles"] + watch.seconds["Training"]
-            tasks = [task for stage in watch.seconds for task in watch.tasks(ready.events, stage)]
+            slowest = (
+                max(skews(watch.tasks(ready.events, stage)), default=1)
+                for stage in ("Counting words", "Counting pairs", "Laying out tiles", "Training")
+            )
             print_row(
                 *(corpus.name, f"{tokens:,}", f"{words:,}", f"{pairs:,}"),
                 f"{counting / tokens * 1e9:.0f}",
                 f"{fitting / pairs * 1e9:.0f}",
-                f"{max(skews(tasks), default=1):.2f}",
+                ", ".join(f"{skew:.2f}" for skew in slowest),
                 _gb(watch.peaks["worker"]),
                 _beside(watch.peaks["disk"], planned["scratch_per_executor"] * (1 if local else 2)),
                 f"{counting + fitting:.0f} ({planned['seconds']['total']:.0f})",

@@ -7,7 +7,7 @@
 # executors, with PYTHON naming an interpreter that they all have at the same path.
 set -euo pipefail
 
-archive=${1:?"Usage: $0 ARCHIVE.tar.gz [PIP ARGUMENTS]"}
+archive=${1:?"Usage: $0 ARCHIVE.tar[.gz] [PIP ARGUMENTS]"}
 shift
 project=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
@@ -17,9 +17,9 @@ environment=$folder/environment
 # Even from inside a virtual environment, link to the interpreter itself.
 python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys.executable))')
 "$python" -m venv "$environment"
-"$environment/bin/pip" install --quiet --no-deps "$project"
+"$environment/bin/pip" install --quiet --no-deps "$project" "$@"
 # The cluster brings its own PySpark, which delta-spark would otherwise pull in.
-"$environment/bin/pip" install --quiet --no-deps delta-spark
+"$environment/bin/pip" install --quiet --no-deps delta-spark "$@"
 "$environment/bin/python" -I - >"$folder/requirements.txt" <<'PYTHON'
 from importlib.metadata import requires
 
@@ -30,6 +30,8 @@ PYTHON
 "$environment/bin/pip" install --quiet --no-warn-conflicts -r "$folder/requirements.txt" "$@"
 
 chmod -R a+rX "$environment"
-tar -C "$environment" -cf - . | gzip --fast >"$folder/archive"
+compress=(gzip --fast)
+[[ $archive != *.tar ]] || compress=(cat)
+tar -C "$environment" -cf - . | "${compress[@]}" >"$folder/archive"
 mv "$folder/archive" "$archive"
 echo "Wrote $archive. Every executor needs $python."

@@ -1,5 +1,6 @@
 """Names for array types, and bounded slicing of ragged arrays."""
 
+import os
 from collections.abc import Iterator
 from typing import Any
 
@@ -29,3 +30,8 @@ def string_buffers(strings: Any) -> tuple[Ints, Bytes]:
     _, offsets, data = strings.buffers()
     own = np.frombuffer(offsets, np.int64, len(strings) + 1, 8 * strings.offset)
     return own, np.frombuffer(data or b"", np.uint8)
+
+
+def as_list(items: Any) -> list[Any]:
+    """Take a lone word or path for a list of one, and not for its letters."""
+    return [items] if isinstance(items, str | os.PathLike) else list(items)

@@ -25,7 +25,9 @@ def info(path: PathLike, spark: SparkSession | None = None) -> dict[str, Any]:
         return open_stored(root, "model").describe()
     if stored_kind(root / "model"):
         model = open_stored(root, "model").describe()
-        return model | {key: model["counts"][key] for key in ("tokens", "pairs", "total")}
+        counts_facts = info((root / "counts").uri, spark) if stored_kind(root / "counts") else {}
+        shown = ("tokens", "pairs", "total", "drift", "history")
+        return model | {key: counts_facts[key] for key in shown if key in counts_facts}
     counts = Counts.open(path, spark)
     if counts.is_merged or counts.stored_pairs > _MOST_MERGED_HERE:
         return counts.describe()

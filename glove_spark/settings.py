@@ -21,6 +21,7 @@ CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 READING = (
     "input_format",
     "text_column",
+    "delimiter",
     "corpus_version",
     "encoding",
     "document",
@@ -103,6 +104,9 @@ class CountSettings(_Seeded):
     text_column: str | None = _setting(
         None, "The column of a table that holds the text. [default: 'text', or the only such one]"
     )
+    delimiter: str | None = _setting(
+        None, "What separates the cells of a CSV file. [default: as its first row shows]"
+    )
     corpus_version: int | None = _setting(
         None, "The version of a Delta table to read. [default: the latest]"
     )
@@ -151,6 +155,10 @@ class CountSettings(_Seeded):
             raise GloveError(
                 f"--encoding must be one that Python knows, such as cp1252, not {self.encoding!r}."
             ) from None
+        if self.delimiter and (len(self.delimiter) > 1 or self.delimiter in '"\r\n'):
+            raise GloveError(
+                f"--delimiter must be one character, such as ';', not {self.delimiter!r}."
+            )
         if self.context == "document" and self.table_format == "delta":
             raise GloveError("--context document is stored only as Parquet, and has no --append.")
         # Byte-order marks are dropped in any case.
@@ -241,7 +249,9 @@ class SvdSettings(_Seeded):
 class ExportSettings(Settings):
     """How a model is written for other tools."""
 
-    format: Literal[VectorFormat, "delta"] = _setting("glove", "The format to write.")
+    format: Literal[VectorFormat, "delta"] | None = _setting(
+        None, "The format to write. [default: by the name of --out, or else glove]"
+    )
     vectors: Literal["sum", "word", "context", "both"] = _setting(
         "sum", "Word plus context vectors, either alone, or both side by side."
     )

@@ -50,7 +50,7 @@ def import_(
     from glove_spark.exchange.kinds import identify
 
     with session_if_remote(flags, file, out, vocab) as (spark, progress):
-        format, is_counts = identify(locate(file, spark), format, has_vocab=bool(vocab))
+        format, is_counts = identify(locate(file, spark), format)
         if not is_counts:
             facts = glove_spark.import_vectors(
                 file, out, format, vocab=vocab, spark=spark, overwrite=overwrite

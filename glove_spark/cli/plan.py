@@ -11,6 +11,7 @@ import click
 
 import glove_spark
 from glove_spark.cli.options import json_option, setting_options, settings_from, with_options
+from glove_spark.cli.session import session_if_remote, spark_options
 from glove_spark.errors import gigabytes
 from glove_spark.settings import Cluster, CountSettings, Settings, TrainSettings, flag
 
@@ -32,7 +33,11 @@ def _amount(text: str) -> int:
 
 
 @with_options(
-    [*setting_options(Cluster), *setting_options(CountSettings, TrainSettings, only=_DECISIVE)]
+    [
+        *setting_options(Cluster),
+        *setting_options(CountSettings, TrainSettings, only=_DECISIVE),
+        *spark_options(),
+    ]
 )
 @click.command()
 @click.argument("counts", required=False)
@@ -48,7 +53,8 @@ def plan(
     """
     source: glove_spark.Counts | glove_spark.Size
     if counts and not (tokens or words):
-        source = glove_spark.Counts.open(counts)
+        with session_if_remote(flags, counts) as (spark, _):
+            source = glove_spark.Counts.open(counts, spark)
     elif tokens and words and not counts:
         source = glove_spark.Size(tokens, words)
     else:
@@ -83,10 +89,10 @@ def _command(job: str, arguments: list[str], cluster: Cluster, found: dict[str, 
     conf = {
         "executor.instances": cluster.executors,
         "cores.max": cluster.executors * cores,
-        "task.cpus": cores if job == "train" else 1,
+        "task.cpus": cores if job == "train" else found["counting_task_cpus"],
         # YARN and Kubernetes count Python as overhead of the JVM.
-        "driver.memoryOverhead": _megabytes(memory["driver_python"] * 1.2),
-        "executor.memoryOverhead": _megabytes(memory["executor_python"] * 1.2),
+        "driver.memoryOverhead": _megabytes(memory["driver_python"] * 1.1),
+        "executor.memoryOverhead": _megabytes(memory["executor_python"] * 1.1),
     }
     spark = [
         "spark-submit --master MASTER --archives environment.tar.gz#environment",

@@ -8,7 +8,8 @@ from typing import Any
 import click
 
 import glove_spark
-from glove_spark.cli.options import json_option
+from glove_spark.cli.options import json_option, with_options
+from glove_spark.cli.session import session_if_remote, spark_options
 from glove_spark.cli.tables import show, table
 from glove_spark.storage.location import locate
 from glove_spark.storage.manifest import stored_kind
@@ -18,12 +19,14 @@ _VERSION = (
 )
 
 
+@with_options(spark_options())
 @click.command()
 @click.argument("path")
 @json_option
-def info(path: str, as_json: bool) -> None:
+def info(path: str, as_json: bool, **flags: Any) -> None:
     """Show the sizes and settings of counts, a model or a run."""
-    facts = glove_spark.info(path)
+    with session_if_remote(flags, path) as (spark, _):
+        facts = glove_spark.info(path, spark)
     click.echo(json.dumps(facts, indent=2) if as_json else "\n".join(_outline(facts)))
 
 

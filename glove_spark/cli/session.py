@@ -34,6 +34,14 @@ def job_options(out: str) -> list[click.Option]:
     """Make the flags that every job takes."""
     return [
         click.Option(["--out"], required=True, metavar=out, help="Where the result goes."),
+        click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
+        *spark_options(),
+    ]
+
+
+def spark_options() -> list[click.Option]:
+    """Make the flags of a command that may start Spark."""
+    return [
         click.Option(
             ["--master"], metavar="URL", help="Spark's master. [default: every local core]"
         ),
@@ -49,7 +57,6 @@ def job_options(out: str) -> list[click.Option]:
             is_flag=True,
             help="Load Delta Lake. [default: where it is seen to be needed]",
         ),
-        click.Option(["--overwrite"], is_flag=True, help="Replace an earlier result in --out."),
         click.Option(["--quiet"], is_flag=True, help="Show no progress."),
     ]
 

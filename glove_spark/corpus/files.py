@@ -8,7 +8,15 @@ from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.storage.location import LocalLocation, Location, PathLike, Status, locate
+from glove_spark.storage.draft import CLAIM
+from glove_spark.storage.location import (
+    LocalLocation,
+    Location,
+    PathLike,
+    Status,
+    is_delta_table,
+    locate,
+)
 from glove_spark.storage.manifest import MANIFEST
 from glove_spark.storage.run import TEXT, has_own_text
 
@@ -56,6 +64,8 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[F
     matches = [given] if given.exists() else given.matches()
     if not matches:
         raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
+    if matches[0] is not given:
+        matches = _without_traps(matches, given, progress)
     for match in matches:
         status = match.status() if match.is_file() else None
         for file in [File(match, status)] if status else _files_below(match, progress):
@@ -66,18 +76,43 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[F
                 yield file
 
 
+def _without_traps(
+    matches: list[Location], pattern: Location, progress: Progress
+) -> list[Location]:
+    """Keep a pattern from reaching what a folder's listing would leave out or refuse."""
+    tables = {
+        match.uri.rpartition("/")[0]: match for match in matches if match.name.endswith(".parquet")
+    }
+    for table in (match.parent for match in tables.values()):
+        while "=" in table.name:  # The folder of a partition.
+            table = table.parent
+        if is_delta_table(table):
+            raise _inside_delta(table)
+    fixed = len(re.split(r"[*?\[{]", str(pattern))[0].rpartition("/")[0])  # The user's own choice.
+    asked = _HIDDEN.search(f"/{str(pattern)[fixed:]}")
+    kept = [match for match in matches if asked or not _HIDDEN.search(f"/{str(match)[fixed:]}")]
+    if len(kept) < len(matches):
+        progress.note(
+            f"Left out {len(matches) - len(kept)} hidden or unfinished match(es) of {pattern}"
+        )
+    return kept
+
+
+def _inside_delta(folder: Location) -> GloveError:
+    return GloveError(
+        f"{folder} holds a Delta table, whose files include deleted rows. Give that table's "
+        "folder as the whole corpus."
+    )
+
+
 def _files_below(folder: Location, progress: Progress) -> Iterator[File]:
     files = {k: status for k, status in folder.files().items() if not _BOOKKEEPING.fullmatch(k)}
-    if results := [name for name in files if name.rpartition("/")[2] == MANIFEST]:
-        raise GloveError(
-            f"The corpus folder holds this tool's own output ({folder / results[0]}), which would "
-            "be counted as text. Move it, or name the files with a pattern such as '*.txt'."
-        )
+    claimed = tuple(name.removesuffix(CLAIM) for name in files if name.endswith(f"/{CLAIM}"))
+    if ours := {n for n in files if n.startswith(claimed) or n.rpartition("/")[2] == MANIFEST}:
+        progress.note(f"Left out this tool's own output in {folder}")
+        files = {name: status for name, status in files.items() if name not in ours}
     if any("/_delta_log/" in f"/{name}" for name in files):
-        raise GloveError(
-            f"{folder} holds a Delta table, whose files include deleted rows. Give that table's "
-            "folder as the whole corpus."
-        )
+        raise _inside_delta(folder)
     if hidden := {name for name in files if _HIDDEN.search(f"/{name}")}:
         progress.note(f"Left out {len(hidden)} hidden file(s), such as {folder / min(hidden)}")
     return (File(folder / name, status) for name, status in files.items() if name not in hidden)

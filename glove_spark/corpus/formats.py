@@ -38,7 +38,9 @@ def format_of(name: str) -> InputFormat:
 
 
 def _suffixes(name: str) -> list[str]:
-    return ["", "", *name.rpartition("/")[2].lower().split(".")[1:]]
+    """Leave out numbers, as rotated logs and split files have."""
+    parts = name.rpartition("/")[2].lower().split(".")[1:]
+    return ["", "", *(part for part in parts if not part.isdecimal())]
 
 
 def choose_column(

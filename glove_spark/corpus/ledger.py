@@ -13,7 +13,7 @@ from glove_spark.progress import Progress
 from glove_spark.spark.delta import Table
 from glove_spark.threads import map_ahead
 
-_HEAD_BYTES = 1 << 20
+_END_BYTES = 1 << 20
 _READERS = 8
 
 
@@ -24,34 +24,39 @@ class Ledger:
     files: dict[str, list[Any]] = field(default_factory=dict)
     """The size, time and mark of the file last seen under each name."""
     marks: list[str] = field(default_factory=list)
-    """Of every file and DataFrame. A file's is its size and a hash of its first megabyte."""
+    """Of every file and DataFrame. A file's is its size and a hash of a megabyte at each end."""
     tables: dict[str, dict[str, Any]] = field(default_factory=dict)
-    """The id, version and column of the Delta table at each place."""
+    """The id and version of the Delta table at each place."""
 
     def new_files(self, files: list[File], progress: Progress) -> list[File]:
-        """Leave out files that were counted under their names, or all if all were under any."""
+        """Leave out the files that were counted, under any name."""
         unsure = [f for f in files if self.files.get(f.location.uri, [])[:2] != list(f.status)]
-        known, new = set(self.marks), {}
-        for file, mark in zip(unsure, map_ahead(self._mark, unsure, _READERS), strict=True):
-            if not (file.location.uri in self.files and mark in known):
-                new[file] = mark
-            self.files[file.location.uri] = [*file.status, mark]
-        if known >= set(new.values()):
-            new = {}
+        marks = dict(zip(unsure, map_ahead(self._mark, unsure, _READERS), strict=True))
+        known = set(self.marks)
+        new = [file for file in unsure if marks[file] not in known]
+        for file in new:
+            # Among files that stay, one that differs was edited. Alone, it is a name used again.
+            if file.location.uri in self.files and (len(new) < len(files) or self._grew(file)):
+                raise GloveError(
+                    f"{file.location} was counted before, and has changed. Put only the new text "
+                    "in a new file, or count everything again."
+                )
         if new and len(new) < len(files):
             progress.note(f"Left out {len(files) - len(new):,} file(s) that were counted before")
-        self.marks += new.values()
-        return list(new)
+        self.files |= {file.location.uri: [*file.status, marks[file]] for file in unsure}
+        self.marks += (marks[file] for file in new)
+        return new
 
-    def _mark(self, file: File) -> str:
-        head = file.location.head(_HEAD_BYTES)
-        size, _, mark = self.files.get(file.location.uri, [0, 0, ""])
-        if size and size != file.status.size and _file_mark(size, head[:size]) == mark:
-            raise GloveError(
-                f"{file.location} was counted before, and now starts the same but has another "
-                "size. Put only the new text in a new file, or count everything again."
-            )
-        return _file_mark(file.status.size, head)
+    def _mark(self, file: File, size: int | None = None) -> str:
+        """Mark a file as it is, or as it was when it had `size` bytes."""
+        size = file.status.size if size is None else size
+        ends = {0, max(0, size - _END_BYTES)}
+        content = b"".join(file.location.read(at, min(size, _END_BYTES)) for at in sorted(ends))
+        return f"{size} {hashlib.sha256(content).hexdigest()[:32]}"
+
+    def _grew(self, file: File) -> bool:
+        size, _, mark = self.files[file.location.uri]
+        return bool(0 < size < file.status.size and self._mark(file, size) == mark)
 
     def is_new_frame(self, text: DataFrame) -> bool:
         """Tell by the number of rows and the sum of their hashes, which no order changes."""
@@ -90,7 +95,3 @@ class Ledger:
             fresh = {path: file for path, file in fresh.items() if path not in removed} | added
         seen["version"] = version
         return table.read_files(version, list(fresh.values())) if fresh else None
-
-
-def _file_mark(size: int, head: bytes) -> str:
-    return f"{size} {hashlib.sha256(head).hexdigest()[:32]}"

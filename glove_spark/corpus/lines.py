@@ -1,9 +1,12 @@
 """From a file's bytes to lines of valid UTF-8, in blocks, and from those to documents."""
 
 import codecs
+import io
 import math
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
+from functools import partial
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -32,8 +35,10 @@ def read_blocks(stream: pa.NativeFile, file: Reading, size: float = math.inf) ->
     """Decompress a stream, up to `size` bytes."""
     if codec := compression_of(file.source):
         stream = pa.CompressedInputStream(stream, codec)
+    # A read that meets damage gives nothing, so short ones save more of such a file.
+    step = _BLOCK_BYTES // 64 if codec and file.settings.skip_bad_records else _BLOCK_BYTES
     try:
-        while block := stream.read(int(min(size, _BLOCK_BYTES))):
+        while block := stream.read(int(min(size, step))):
             size -= len(block)
             yield block
     except OSError as error:
@@ -43,9 +48,10 @@ def read_blocks(stream: pa.NativeFile, file: Reading, size: float = math.inf) ->
 
 
 def whole_lines(
-    blocks: Iterable[bytes], file: Reading, *, cut_long: bool = False
+    blocks: Iterable[bytes], file: Reading, *, cut_long: bool = False, check: bool = True
 ) -> Iterator[tuple[bytes, Ending]]:
     """Regroup blocks so that each ends with a line or, with `cut_long`, at least with a word."""
+    valid = partial(_valid, file=file, cut_long=cut_long) if check else bytes
     held: list[bytes] = []
     size, discarding = 0, False
     for block in _as_utf8(blocks, file):
@@ -58,7 +64,7 @@ def whole_lines(
             continue
         for ending in (Ending.LINE, Ending.WORD)[: 1 + cut_long]:
             if cut := max(map(block.rfind, _ENDS[ending is Ending.WORD])) + 1:
-                yield _valid(b"".join([*held[:-1], block[:cut]]), file, cut_long), ending
+                yield valid(b"".join([*held[:-1], block[:cut]])), ending
                 held, size = [block[cut:]], len(block) - cut
                 break
         if size > LONGEST_RECORD:
@@ -67,7 +73,12 @@ def whole_lines(
             start = b"".join(held)[: 2 * _BLOCK_BYTES]
             kept = start[: max(map(start.rfind, _ENDS[cut_long])) + 1]
             held, size, discarding = [kept], len(kept), True
-    yield _valid(b"".join(held), file, cut_long), Ending.FILE
+    yield valid(b"".join(held)), Ending.FILE
+
+
+def lines_of(texts: Iterable[str]) -> Iterator[str]:
+    """Split blocks of whole lines, without their byte-order marks."""
+    return chain.from_iterable(io.StringIO(x.replace("\ufeff", ""), newline="") for x in texts)
 
 
 def read_text(blocks: Iterable[bytes], file: Reading) -> Iterator[Piece]:
@@ -100,26 +111,26 @@ def _as_utf8(blocks: Iterable[bytes], file: Reading) -> Iterator[bytes]:
 
 def _valid(block: bytes, file: Reading, cut_long: bool) -> bytes:
     """Leave out each line that is not UTF-8 or, of a very long one, each such word."""
-    if block.isascii() or _fault(block) is None:
+    if block.isascii() or first_fault(block) is None:
         return block
     lines = []
     for line in block.splitlines(keepends=True):
-        if _fault(line) is None:
+        if first_fault(line) is None:
             lines.append(line)
             continue
         text = line.rstrip(b"\r\n")
         words = text.split(b" ") if cut_long and len(text) > _LONG_LINE else [text]
-        lines += [b" ".join(word for word in words if _is_valid(word, file)), line[len(text) :]]
+        lines += [b" ".join(word for word in words if is_valid(word, file)), line[len(text) :]]
     return b"".join(lines)
 
 
-def _is_valid(text: bytes, file: Reading) -> bool:
-    if (at := _fault(text)) is not None:
+def is_valid(text: bytes, file: Reading) -> bool:
+    if (at := first_fault(text)) is not None:
         _reject_encoding(file, f"near {text[max(0, at - 20) : at + 20]!r}")
     return at is None
 
 
-def _fault(text: bytes) -> int | None:
+def first_fault(text: bytes) -> int | None:
     try:
         text.decode()
     except UnicodeDecodeError as error:

@@ -11,6 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glove_spark.corpus import records
+from glove_spark.corpus.delimited import read_csv
 from glove_spark.corpus.lines import read_blocks, read_text
 from glove_spark.corpus.portions import Portion
 from glove_spark.corpus.reading import Piece, Reading, Tally
@@ -97,4 +98,4 @@ def _parse(blocks: Iterable[bytes], kind: InputFormat, file: Reading) -> Iterato
         return read_text(blocks, file)
     if kind == "jsonl":
         return records.read_json(blocks, file)
-    return records.read_csv(blocks, file, "," if kind == "csv" else "\t")
+    return read_csv(blocks, file, "," if kind == "csv" else "\t")

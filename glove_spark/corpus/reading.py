@@ -29,6 +29,8 @@ class Tally:
     documents: int = 0
     tokens: int = 0
     long_tokens: int = 0
+    keyless: int = 0
+    """JSON objects that lack the key of the text."""
     skipped: int = 0
     first_skipped: str = ""
     split_text: bool = False

@@ -1,39 +1,35 @@
-"""Tables of documents: JSON Lines, CSV and TSV, and columns that are already in Arrow."""
+"""Tables of documents: JSON Lines, and columns that are already in Arrow."""
 
-import csv
-import io
 import json
 import math
 import re
-from collections import deque
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from itertools import chain, islice
-from operator import itemgetter
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.corpus.formats import choose_column
-from glove_spark.corpus.lines import whole_lines
-from glove_spark.corpus.reading import LONGEST_RECORD, Piece, Reading
+from glove_spark.corpus.lines import lines_of, whole_lines
+from glove_spark.corpus.reading import Piece, Reading
 from glove_spark.errors import GloveError
 from glove_spark.threads import in_groups
 
 _SAMPLE = 1000
-_LINES_AT_ONCE = 64
 _BYTES_A_PIECE = 1 << 20
-_NUMBER = re.compile(r"[\s\d.,:/+-]*")
 _STRING, _TOKENS = pa.large_string(), pa.large_list(pa.large_string())
 
 
 def json_column(head: Iterable[bytes], file: Reading) -> str | None:
-    """Choose the key from the first records of a file, if it has any."""
+    """Choose the key from the first records of a file, if it has any.
+
+    Nested values may hide the text, so they stop a lone string, such as an id, from being obvious.
+    """
     is_text: dict[str, bool] = {}
     for record in islice(_objects(head, file), _SAMPLE):
         for key, value in record.items():
-            is_text[key] = is_text.get(key, False) or isinstance(value, str) or _is_tokens(value)
+            is_text[key] = is_text.get(key, False) or isinstance(value, str | list | dict)
     if not is_text:
         return None
     textual = [key for key in is_text if is_text[key]]
@@ -49,6 +45,7 @@ def read_json(blocks: Iterable[bytes], file: Reading) -> Iterator[Piece]:
         for record in _objects(blocks, file):
             found, others = found or key in record, record or others
             value = record.get(key)
+            file.tally.keyless += bool(record) and key not in record
             if isinstance(value, str) or _is_tokens(value):
                 yield record[key]
             elif value is not None and not (isinstance(value, float) and math.isnan(value)):
@@ -56,7 +53,7 @@ def read_json(blocks: Iterable[bytes], file: Reading) -> Iterator[Piece]:
         if others and not found:
             file.reject(f"has no {key!r}, but {list(others)[:30]}", "Check --text-column")
 
-    return _pieces(cells(), file)
+    return as_pieces(cells(), file)
 
 
 def _is_tokens(value: Any) -> bool:
@@ -65,7 +62,7 @@ def _is_tokens(value: Any) -> bool:
 
 def _objects(blocks: Iterable[bytes], file: Reading) -> Iterator[dict[str, Any]]:
     decode = json.JSONDecoder(strict=False).decode
-    for line in _lines(blocks, file):
+    for line in lines_of(block.decode() for block, _ in whole_lines(blocks, file)):
         try:
             record = decode(line) if not line.isspace() else {}
         except (ValueError, RecursionError):
@@ -79,115 +76,7 @@ def _objects(blocks: Iterable[bytes], file: Reading) -> Iterator[dict[str, Any]]
             )
 
 
-def read_csv(blocks: Iterable[bytes], file: Reading, delimiter: str) -> Iterator[Piece]:
-    """Read a table whose first row names its columns, unless --text-column is a position."""
-    lines = _lines(blocks, file)
-    blank = []
-    for first in lines:
-        if first.strip():
-            break
-        blank.append(first)
-    else:
-        return
-    if declared := re.fullmatch(r"sep=(.)\s*", first):  # As Excel reads it.
-        delimiter, first = declared[1], "\n"
-    elif delimiter == "," and "," not in re.sub('"[^"]*"?', "", first):
-        # Where the comma is the decimal mark, spreadsheets write CSV with something else.
-        delimiter = next((mark for mark in ";\t" if mark in first), delimiter)
-    rows = _rows(chain(blank, [first], lines), file, delimiter)
-    if not (sample := list(islice(rows, _SAMPLE))):
-        return
-    column, has_header = _csv_column(sample, file)
-    yield from _pieces(map(itemgetter(column), chain(sample[has_header:], rows)), file)
-
-
-def _csv_column(sample: list[list[str]], file: Reading) -> tuple[int, bool]:
-    names, given = sample[0], file.settings.text_column
-    if given and given not in names and given.isdecimal() and 1 <= int(given) <= len(names):
-        return int(given) - 1, False
-    columns = zip(*sample, strict=True)
-    textual = [name for name, *cells in columns if not all(map(_NUMBER.fullmatch, cells))]
-    name = choose_column(names, textual, given, file.source)
-    looks_like_data = len(name.split()) > 2 or any(x and _NUMBER.fullmatch(x) for x in names)
-    if not given and name.strip().casefold() != "text" and looks_like_data:
-        raise GloveError(
-            f"{file.source} starts with {name[:40]!r}, which may be a column's name or its first "
-            f"text. Give --text-column that name or, with no header, {names.index(name) + 1}."
-        )
-    return names.index(name), True
-
-
-def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[str]]:
-    """Yield the rows that are not blank. After a broken one, go on from its second line."""
-    csv.field_size_limit(LONGEST_RECORD)
-    returned: deque[str] = deque()
-    width = number = 0
-
-    def take() -> str | None:
-        return returned.popleft() if returned else next(lines, None)
-
-    def following(borrowed: list[str]) -> Iterator[str]:
-        for line in iter(take, None):
-            borrowed.append(line)
-            yield line
-
-    while returned or (batch := list(islice(lines, _LINES_AT_ONCE))):
-        if not returned:
-            if simple := _simple_rows(batch, delimiter, width):
-                number += len(simple)
-                yield from simple
-                continue
-            returned.extend(batch)
-        line = returned.popleft()
-        row = plain = line.rstrip("\r\n").split(delimiter)
-        borrowed: list[str] = []
-        if '"' in line:
-            try:
-                record = chain([line], following(borrowed))
-                row = next(csv.reader(record, delimiter=delimiter, strict=True))
-            except csv.Error:
-                row = []
-            # Many TSV files do not quote at all, and a quote there is only a quote.
-            if delimiter == "\t" and len(plain) == width and _is_unquoted(row, borrowed, width):
-                row = plain
-                returned.extendleft(reversed(borrowed))
-                borrowed.clear()
-        number += 1
-        if row and not any(map(str.strip, row)):
-            continue
-        if row and len(row) == (width := width or len(row)):
-            number += len(borrowed)
-            yield row
-            continue
-        returned.extendleft(reversed(borrowed))
-        fault = f"{len(row)} cells where the first row has {width}" if row else "an unmatched quote"
-        file.reject(
-            f"has {fault}, on line {number} ({line.strip()[:60]!r})",
-            'Start with the row of column names, quote cells that need it, and write " as ""',
-        )
-
-
-def _simple_rows(lines: list[str], delimiter: str, width: int) -> list[list[str]] | None:
-    """Parse lines at once, if each is a whole and sound row."""
-    with suppress(csv.Error):
-        rows = list(csv.reader(lines, delimiter=delimiter, strict=True))
-        if width and len(rows) == len(lines) and set(map(len, rows)) == {width}:
-            return rows
-    return None
-
-
-def _is_unquoted(row: list[str], borrowed: list[str], width: int) -> bool:
-    """Say whether a line's quote is unmatched, or matched only by swallowing whole rows."""
-    whole_rows = all(line.count("\t") == width - 1 for line in borrowed)
-    return len(row) != width or (width > 1 and bool(borrowed) and whole_rows)
-
-
-def _lines(blocks: Iterable[bytes], file: Reading) -> Iterator[str]:
-    texts = (block.decode().replace("\ufeff", "") for block, _ in whole_lines(blocks, file))
-    return chain.from_iterable(io.StringIO(text, newline="") for text in texts)
-
-
-def _pieces(cells: Iterable[str | list[str]], file: Reading) -> Iterator[Piece]:
+def as_pieces(cells: Iterable[str | list[str]], file: Reading) -> Iterator[Piece]:
     for held in in_groups(filter(None, cells), len, _BYTES_A_PIECE):
         for python, arrow in ((str, _STRING), (list, _TOKENS)):
             if alike := [cell for cell in held if type(cell) is python]:
@@ -219,15 +108,21 @@ def read_parquet(stream: pa.NativeFile, file: Reading, groups: range | None) -> 
 
 
 def arrow_column(schema: pa.Schema, given: str | None, source: str) -> str:
-    textual = [column.name for column in schema if _text_type(column.type)]
-    if (name := choose_column(schema.names, textual, given, source)) not in textual:
-        if pa.types.is_null(kind := schema.field(name).type):
-            return name
+    rivals = [column.name for column in schema if not _is_plainly_no_text(column.type)]
+    kind = schema.field(name := choose_column(schema.names, rivals, given, source)).type
+    if not _text_type(kind) and not pa.types.is_null(kind):
         raise GloveError(
             f"In {source}, {name!r} holds {kind}, and not strings or arrays of strings. Pick "
             "another column with --text-column."
         )
     return name
+
+
+def _is_plainly_no_text(kind: pa.DataType) -> bool:
+    """Bytes and nested columns may hide the text, so they stop an id from being obvious."""
+    if inner := getattr(kind, "value_type", None):
+        return _is_plainly_no_text(inner)
+    return bool(pa.types.is_primitive(kind) or pa.types.is_decimal(kind))
 
 
 def _text_type(kind: pa.DataType) -> pa.DataType | None:

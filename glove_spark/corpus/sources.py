@@ -20,6 +20,7 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_type
 
+from glove_spark.arrays import as_list
 from glove_spark.corpus import parsing, records
 from glove_spark.corpus.files import File, find_files, require_visible
 from glove_spark.corpus.formats import compression_of, format_of
@@ -89,13 +90,7 @@ def read_corpus(
     ledger: Ledger | None = None,
 ) -> Documents:
     """Find a corpus or, given a `ledger`, the part of it that is new. That may be no source."""
-    paths = (
-        []
-        if isinstance(corpus, DataFrame)
-        else [corpus]
-        if isinstance(corpus, str | os.PathLike)
-        else corpus
-    )
+    paths = [] if isinstance(corpus, DataFrame) else as_list(corpus)
     if len(paths) == 1 and (table := _delta_table(spark, paths[0], settings)):
         return _from_delta(table, settings, ledger or Ledger())
     if settings.corpus_version is not None or settings.input_format == "delta":
@@ -124,11 +119,7 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
     version = version if wanted is None else wanted
     if (rows := ledger.new_rows(table, table_id, version)) is None:
         return Documents(table.spark, [])
-    entry = next(entry for entry in ledger.tables.values() if entry["id"] == table_id)
-    entry["column"] = settings.text_column or entry.get("column")
-    source = _table(
-        rows, replace(settings, text_column=entry["column"]), table.uri, sql.lit(table.uri)
-    )
+    source = _table(rows, settings, table.uri, sql.lit(table.uri))
     origin = {"table": table.uri, "id": table_id, "version": version}
     return Documents(table.spark, [source], len(rows.inputFiles()), fingerprint(origin), origin)
 
@@ -180,7 +171,7 @@ def _spark_decompresses(spark: SparkSession, name: str) -> bool:
 def _json_key(files: list[File], settings: CountSettings) -> str | None:
     lenient = replace(settings, skip_bad_records=True)  # The head is cut off, for one thing.
     for location, _ in files[:100]:
-        file, head = Reading(str(location), lenient, Tally()), location.head(_HEAD_BYTES)
+        file, head = Reading(str(location), lenient, Tally()), location.read(0, _HEAD_BYTES)
         if key := records.json_column(read_blocks(pa.BufferReader(head), file), file):
             return key
     return settings.text_column

@@ -22,8 +22,9 @@ _RETENTION = timedelta(days=7)
 
 
 def inherited_settings(counts: Counts) -> CountSettings:
-    """Return the settings that an append must have. Its word lists are stored with the counts."""
-    stored = {k: v for k, v in counts.manifest["settings"].items() if k not in READING}
+    """Return an append's default settings. Its word lists are stored with the counts."""
+    own = set(READING) - {"document", "text_column"}  # Those two would change counts unnoticed.
+    stored = {name: value for name, value in counts.manifest["settings"].items() if name not in own}
     return replace(CountSettings(**stored), vocab=None, stop_words=None)
 
 
@@ -48,6 +49,7 @@ def append(
         if table.has_new_rows(earlier.manifest["delta_version"]):
             table.roll_back(earlier.manifest["delta_version"])
         _tidy(earlier)
+        version = table.version
         documents = read_corpus(spark, corpus, settings, progress, ledger)
         if not documents.sources:
             progress.note("Nothing is new: all of this has been counted before")
@@ -56,7 +58,8 @@ def append(
         try:
             batch = Batch(documents, lists, ledger, settings, earlier)
             manifest = earlier.manifest | batch.write(folder, progress, lambda _: None)
-            if current_manifest(root).get("batch") != earlier.manifest["batch"]:
+            overtaken = current_manifest(root).get("batch") != earlier.manifest["batch"]
+            if overtaken or manifest["delta_version"] > version + 1:
                 raise GloveError(f"Another job wrote {root} meanwhile. Append again.")
             write_manifest(root / MANIFEST, manifest)
         except BaseException:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -94,8 +95,11 @@ class _Job:
         return self._sum(received(batches))
 
     def reread(self, batches: Batches) -> Batches:
-        files = (file.as_buffer() for batch in batches for file in batch["content"])
-        for rows in (rows for file in files for rows in decode(file, _CELLS_AT_ONCE)):
+        files = (file for batch in batches for file in zip(*batch.columns, strict=True))
+        read = (
+            decode(path.as_py(), content.as_buffer(), _CELLS_AT_ONCE) for path, content in files
+        )
+        for rows in chain.from_iterable(read):
             yield from addressed(as_parts(rows, self.window.unit, self.blocks), self.blocks)
 
     def merge(self, parts: Iterable[Packed]) -> Iterator[Rows]:

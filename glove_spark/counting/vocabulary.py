@@ -188,6 +188,8 @@ def _with_frequencies(words: pa.StringArray, seen: pa.Table, progress: Progress)
 def _note_omissions(tallies: list[Tally], progress: Progress) -> None:
     if first := next((tally.first_skipped for tally in tallies if tally.skipped), None):
         progress.note(f"Skipping bad records. For one, {first}")
+    if keyless := sum(tally.keyless for tally in tallies):
+        progress.note(f"{keyless:,} JSON record(s) lack the key of the text, and count as empty")
     flags = [item for tally in tallies for item in tally.has_text.items()]
     if blank := {name for name, _ in flags} - {name for name, has_text in flags if has_text}:
         progress.note(

@@ -8,7 +8,7 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
-from glove_spark.spark.delta import require_delta
+from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.location import Location, is_delta_table
 
@@ -30,14 +30,23 @@ def publishing(spark: SparkSession | None, target: Location, overwrite: bool) ->
                 yield file
             rows = spark.read.parquet((staging / "vectors.parquet").pattern)
             rows.write.format("delta").mode("overwrite" if overwrite else "error").save(target.uri)
+            for name in target.names():  # Those of killed jobs too.
+                if name.startswith(_STAGING):
+                    _clear(target / name)
         finally:
-            (staging / "vectors.parquet").remove()
-            staging.remove()
+            _clear(staging)
+
+
+def _clear(staging: Location) -> None:
+    for name in staging.names():
+        (staging / name).remove()
+    staging.remove()
 
 
 def _check(spark: SparkSession, target: Location, overwrite: bool) -> None:
-    if not is_delta_table(target):
-        if target.is_file() or any(not name.startswith(_STAGING) for name in target.names()):
+    if not is_delta_table(target) or Table(spark, target.uri).latest()[1] < 0:
+        names = [target.name] if target.is_file() else target.names()
+        if names and not any(name.startswith(_STAGING) for name in names):  # Or a job was killed.
             raise GloveError(f"{target} exists, and is not a Delta table. Choose another --out.")
     elif not overwrite:
         raise GloveError(f"{target} already exists. Choose another --out, or add --overwrite.")

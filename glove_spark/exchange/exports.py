@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Floats, Ints
+from glove_spark.corpus.formats import compression_of
 from glove_spark.errors import GloveError
 from glove_spark.exchange import stanford
 from glove_spark.progress import SILENT, Progress
@@ -25,6 +27,7 @@ from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.word_lists import WordList, write_word_list
 from glove_spark.threads import in_groups
 from glove_spark.vectors.binary import write_binary
+from glove_spark.vectors.files import vector_format_of
 from glove_spark.vectors.text import UNWRITABLE, as_lists, write_text
 
 if TYPE_CHECKING:
@@ -56,6 +59,11 @@ def export(
     Return the names of the files. Only remote paths and Delta need `spark`.
     """
     settings, target = settings or ExportSettings(), locate(out, spark)
+    if compression_of(target.name):
+        raise GloveError(
+            f"Exports are not compressed, but {target} is named as if it were. Rename it."
+        )
+    settings = replace(settings, format=settings.format or vector_format_of(target))
     if not isinstance(source, Model | Counts):
         source = _open(source, settings, target, spark)
     if isinstance(source, Model) and settings.format == "delta":
@@ -84,7 +92,8 @@ def export(
 
 def write_glove(model: Model, file: Path) -> None:
     """Write the ``vectors.txt`` of a run."""
-    _write_model(_Table(model, ExportSettings(), SILENT), ExportSettings(), [file])
+    settings = ExportSettings(format="glove")
+    _write_model(_Table(model, settings, SILENT), settings, [file])
 
 
 def _open(
@@ -101,6 +110,8 @@ class _Table:
     """The rows to write: the words that the format can hold, and perhaps `UNKNOWN`."""
 
     def __init__(self, model: Model, settings: ExportSettings, progress: Progress) -> None:
+        if settings.vectors in ("context", "both") and not model.predicts_counts:
+            raise GloveError(f"{model.root} has no context vectors. Leave --vectors out.")
         vocabulary = model.vocabulary()
         self.sides = [model.parameters(side) for side in SIDES]
         order = vocabulary.by_frequency()
@@ -129,7 +140,7 @@ class _Table:
 
 
 def _writable_ids(words: pa.Array, settings: ExportSettings, progress: Progress) -> Ints:
-    if not (pattern := _UNWRITABLE.get(settings.format, UNWRITABLE)):
+    if not (pattern := _UNWRITABLE.get(settings.format or "", UNWRITABLE)):
         return np.arange(len(words))
     unfit = np.asarray(pc.match_substring_regex(words, pattern))
     if unfit.any():

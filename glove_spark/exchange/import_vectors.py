@@ -16,7 +16,7 @@ from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.model import Model, only_sums, write_model
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import WordList
-from glove_spark.vectors.files import format_by_name, read_vectors, require_finite
+from glove_spark.vectors.files import read_vectors, require_finite, vector_format_of
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -33,9 +33,9 @@ def import_vectors(
 ) -> Model:
     """Store a file's vectors as a model. Stanford's binary and NumPy files need a `vocab`."""
     source, listed = locate(file, spark), locate(vocab, spark) if vocab else None
-    if not source.is_file():
+    if not (source.exists() if format == "parquet" else source.is_file()):
         raise GloveError(f"{source} does not exist, or is not a file. Check the path.")
-    format = format or ("npy" if source.name.endswith(".npy") else format_by_name(source))
+    format = format or vector_format_of(source)
     with drafting(locate(out, spark), "model", overwrite) as draft:
         (words, counts), sides = _read(source, format, listed)
         frequencies = np.array(counts or np.zeros(len(words)), np.int64)

@@ -1,5 +1,6 @@
 """Telling what a file to import holds. Two formats serve both counts and vectors."""
 
+import re
 from typing import get_args
 
 import pyarrow.parquet as pq
@@ -11,12 +12,16 @@ from glove_spark.settings import CountsFormat
 from glove_spark.storage.location import Location
 
 
-def identify(file: Location, format: str | None, has_vocab: bool) -> tuple[str | None, bool]:
+def identify(file: Location, format: str | None) -> tuple[str | None, bool]:
     """Return the format, if it is known, and whether the file holds counts."""
-    if not format and file.name.endswith(".bin") and has_vocab:
-        format = "stanford"
     if not file.is_file():  # Only a table can be a folder or a pattern.
+        if format in (None, "parquet") and (
+            part := next((n for n in file.names() if n.endswith(".parquet")), None)
+        ):
+            return identify(file / part, "parquet")
         return format or "table", format in (None, *get_args(CountsFormat))
+    if not format and file.name.endswith(".bin") and not re.match(rb"\d+ \d+\s", file.read(0, 40)):
+        format = "stanford"  # word2vec's starts with a line of text.
     if not format and (named := format_of(file.name)) != "text":
         format = named
     if format == "stanford":

@@ -18,7 +18,7 @@ UNWRITABLE = r"[ \t\r\n\v\f\x00]|^\x{feff}|^\C{1000}"
 
 def vocab_beside(file: Location) -> Location:
     """Name the list of words that goes with a file that has none."""
-    return file.parent / f"{Path(file.name).stem}.vocab.txt"
+    return file.parent / f"{file.name}.vocab.txt"
 
 
 def find_vocab(file: Location, given: Location | None) -> WordList:
@@ -31,7 +31,7 @@ def find_vocab(file: Location, given: Location | None) -> WordList:
 
 def holds_counts(file: Location) -> bool:
     """Tell counts from vectors: the upper half of a float64 is zero or huge, and never an id."""
-    head = file.head(1000 * RECORD.itemsize)
+    head = file.read(0, 1000 * RECORD.itemsize)
     contexts = np.frombuffer(head, RECORD, len(head) // RECORD.itemsize)["context"]
     return bool(2 * np.count_nonzero((contexts > 0) & (contexts < 1 << 28)) >= len(contexts))
 

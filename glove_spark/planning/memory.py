@@ -36,6 +36,8 @@ class Room(NamedTuple):
     """How many run at once on one machine."""
     local: bool
     """Whether the driver and the tasks share their machine."""
+    anchored: bool = False
+    """Whether tasks also hold their rows' anchors, as they came and unpacked."""
 
 
 def driver_bytes(grid: Grid, dim: int) -> int:
@@ -45,16 +47,16 @@ def driver_bytes(grid: Grid, dim: int) -> int:
     return PYTHON_BYTES + model * (2 if grid.has_momentum else 1) + in_flight
 
 
-def worker_bytes(grid: Grid, dim: int) -> int:
+def worker_bytes(grid: Grid, dim: int, anchored: bool = False) -> int:
     """Size a training task: its stripes as they came, and as parameters with Adam's m and v."""
     rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
-    stripes = rows * (row_bytes(dim) + 3 * 4 * padded_width(dim))
+    stripes = rows * ((1 + anchored) * row_bytes(dim) + (3 + anchored) * 4 * padded_width(dim))
     return PYTHON_BYTES + stripes + min(stripes, 6 * REPLY_BYTES)
 
 
 def shortage(grid: Grid, dim: int, room: Room) -> str | None:
     """Say what does not fit, if anything."""
-    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim)
+    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, room.anchored)
     workers = worker * min(room.tasks, grid.partitions)
     needs = [
         ("on this machine", driver + workers, room.driver)

@@ -60,10 +60,11 @@ def plan(
         training = replace(training, partitions=fewest_partitions(grid, dim, room))
         grid = choose_grid(training, words, pairs, executors)
     rounds = math.ceil(training.epochs * grid.blocks / steps_per_round(training, grid, pairs))
+    counters = max(1, int(min(cores, room.executor / COUNTING_BYTES)))  # Tasks on each executor.
     working = cores * (1 if local else min(executors, grid.partitions))
     bandwidth = math.inf if local else cluster.network * 1e9 / 8
     seconds = {
-        "counting": costs.counting(tokens, counting) / (executors * cores),
+        "counting": costs.counting(tokens, counting) / (executors * counters),
         "laying_out": costs.laying_out(pairs, grid) / working,
         "kernel": training.epochs * costs.epoch(pairs, grid, dim) / working,
         "executors_exchange": rounds
@@ -73,7 +74,7 @@ def plan(
     }
     python = max(
         worker_bytes(grid, dim) * min(room.tasks, grid.partitions),
-        COUNTING_BYTES * cores * bool(tokens),
+        COUNTING_BYTES * counters * bool(tokens),
     )
     return {
         "words": words,
@@ -95,6 +96,7 @@ def plan(
         "seconds": {**seconds, "total": sum(seconds.values())},
         "problem": shortage(grid, dim, room),
         "cores": cores,
+        "counting_task_cpus": math.ceil(cores / counters),
     }
 
 

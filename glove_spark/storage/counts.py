@@ -144,21 +144,21 @@ class Counts(Stored):
         """Read the stored rows in this process, a few at a time."""
         for file in self.pair_files():
             with file.reading() as path:
-                yield from decode(path.read_bytes(), 1 << 19)
+                yield from decode(str(file), path.read_bytes(), 1 << 19)
 
     def files(self, spark: SparkSession) -> DataFrame:
-        """Return a row with the ``content`` of each file of pairs, for `decode`.
+        """Return a row with the ``path`` and ``content`` of each file of pairs, for `decode`.
 
         The JVM fetches them from any file system, and Arrow decodes them four times as fast as
         Spark can hand over the same rows.
         """
         files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
-        return files.select("content")
+        return files.select("path", "content")
 
 
-def decode(file: bytes, cells: int) -> Iterator[Rows]:
+def decode(name: str, file: bytes, cells: int) -> Iterator[Rows]:
     """Read a file of pairs, about `cells` at a time."""
-    with reporting_damage("a file of the counts"):
+    with reporting_damage(name):
         parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=True)
         waiting: list[pa.RecordBatch] = []
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE):

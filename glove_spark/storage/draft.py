@@ -32,10 +32,10 @@ from glove_spark.storage.manifest import (
 )
 
 _DATA = re.compile(r"data-[0-9a-f]{16}")
-_CLAIM, _SEAL, _CONDEMNED = "_glove-spark", "_sealed.json", "_condemned"
+CLAIM, _SEAL, _CONDEMNED = "_glove-spark", "_sealed.json", "_condemned"
 # All that this tool, or Spark for it, writes in a data folder. Nothing else is ever deleted.
 _OURS = re.compile(
-    rf"{_CLAIM}|{_SEAL}|(batch-[0-9a-f]{{16}}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
+    rf"{CLAIM}|{_SEAL}|(batch-[0-9a-f]{{16}}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
     r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
     r"|(pairs|batch-[0-9a-f]{16}/words)/"
     r"((_temporary|_delta_log|__magic[^/]*)/.*|\.glove-spark-.*|"
@@ -58,7 +58,7 @@ class Draft:
         self.data = self.result.data if self.result else root / f"data-{secrets.token_hex(8)}"
         self._check_writable()
         if not self.result:
-            (self.data / _CLAIM).touch()
+            (self.data / CLAIM).touch()
 
     @property
     def is_current(self) -> bool:
@@ -94,9 +94,10 @@ class Draft:
         with locked(self.root):
             self.require_claim()
             self._check_writable()
-            write_manifest(self.root / MANIFEST, self.result.manifest)
+            if not self.is_current:  # Otherwise an append may have moved it on since.
+                write_manifest(self.root / MANIFEST, self.result.manifest)
             for other in _data_folders(self.root):
-                if other != self.data and (other / _CLAIM).exists():
+                if other != self.data and (other / CLAIM).exists():
                     (other / _CONDEMNED).touch()
         return self.result
 
@@ -182,7 +183,7 @@ def _data_folders(root: Location) -> list[Location]:
 
 def _is_claimed(data: Location) -> bool:
     # In the opposite order to `_discard`, which may be running.
-    return not (data / _CONDEMNED).exists() and (data / _CLAIM).exists()
+    return not (data / _CONDEMNED).exists() and (data / CLAIM).exists()
 
 
 def _find_sealed(root: Location, origin: str) -> Stored | None:
@@ -199,7 +200,7 @@ def discard(data: Location, name: str) -> None:
     location = data / name if name else data
     if not location.is_file():
         # The claim goes last, so that the next job knows whose these are if this one is killed.
-        for child in sorted(location.names(), key=_CLAIM.__eq__):
+        for child in sorted(location.names(), key=CLAIM.__eq__):
             discard(data, f"{name}/{child}".lstrip("/"))
     elif not _OURS.fullmatch(name):
         return

@@ -75,8 +75,9 @@ class HadoopLocation(Location):
     def matches(self) -> list[Location]:
         return [self._at(one.getPath()) for one in self.system.globStatus(self._path) or []]
 
-    def head(self, size: int) -> bytes:
+    def read(self, start: int, size: int) -> bytes:
         with closing(self.system.open(self._path)) as stream:
+            stream.seek(start)
             return bytes(stream.readNBytes(size))
 
     @contextmanager

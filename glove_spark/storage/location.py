@@ -80,8 +80,8 @@ class Location(ABC):
         """Take this name as a pattern, and list what it matches."""
 
     @abstractmethod
-    def head(self, size: int) -> bytes:
-        """Read up to `size` bytes from the start of this file."""
+    def read(self, start: int, size: int) -> bytes:
+        """Read up to `size` bytes of this file."""
 
     @abstractmethod
     def reading(self) -> AbstractContextManager[Path]:
@@ -181,8 +181,9 @@ class LocalLocation(Location):
         names = glob.glob(str(self), recursive=True)  # noqa: PTH207 (it may be absolute)
         return [LocalLocation(Path(name)) for name in names]
 
-    def head(self, size: int) -> bytes:
+    def read(self, start: int, size: int) -> bytes:
         with self.path.open("rb") as file:
+            file.seek(start)
             return file.read(size)
 
     def reading(self) -> AbstractContextManager[Path]:

@@ -10,7 +10,7 @@ import secrets
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from glove_spark.storage.location import Location
 
@@ -26,7 +26,8 @@ def locked(folder: Location) -> Iterator[None]:
 
     def renew() -> None:
         while not released.wait(_LEASE_SECONDS / 6):
-            flag.touch()
+            with suppress(Exception):  # There are five more tries before the lease ends.
+                flag.touch()
 
     renewer = threading.Thread(target=renew, daemon=True)
     try:

@@ -29,8 +29,9 @@ class Model(Stored):
 
     @property
     def is_normalized(self) -> bool:
-        """Whether the ``words`` tokeniser spelled the words, so that queries should follow it."""
-        return bool(self.manifest.get("counts", {}).get("settings", {}).get("tokenizer") == "words")
+        """Whether a query that is not found is tried as the ``words`` tokeniser spells it."""
+        settings = self.manifest.get("counts", {}).get("settings", {})
+        return bool(settings.get("tokenizer") != "whitespace")
 
     @property
     def predicts_counts(self) -> bool:

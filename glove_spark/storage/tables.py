@@ -1,7 +1,8 @@
 """Where the rows of counts are written: plain Parquet files, or a Delta table."""
 
 from abc import ABC, abstractmethod
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from typing import Any
 
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
@@ -13,6 +14,8 @@ from glove_spark.storage.location import Location
 
 _ROWS_A_FILE = 2048
 """Few enough for a task to read a file whole."""
+
+_AGE_CHECK = "spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
 
 
 class PairTable(ABC):
@@ -63,7 +66,8 @@ class DeltaPairs(PairTable):
 
     def files(self, version: int) -> dict[str, int]:
         """Ask Delta for a version's files, as a manifest lists them. A missing one has size -1."""
-        names = (uri.rpartition("/")[2] for uri in self._table.read(version).inputFiles())
+        with self._however_old():
+            names = list(map(_base, self._table.read(version).inputFiles()))
         sizes = self.folder.sizes()
         return {f"{PAIRS}/{name}": sizes.get(name, -1) for name in sorted(names)}
 
@@ -80,7 +84,19 @@ class DeltaPairs(PairTable):
 
     def roll_back(self, version: int) -> None:
         """Undo what a killed job added after `version`."""
-        self._delta_table().restoreToVersion(version)
+        with self._however_old():
+            self._delta_table().restoreToVersion(version)
+
+    @contextmanager
+    def _however_old(self) -> Iterator[None]:
+        """Delta refuses versions past its retention period, even if their files are all there."""
+        conf = self._table.spark.conf
+        before = conf.get(_AGE_CHECK, "true")
+        conf.set(_AGE_CHECK, "false")
+        try:
+            yield
+        finally:
+            conf.set(_AGE_CHECK, before or "true")
 
     def vacuum(self) -> None:
         """Delete the files that no version within the table's retention period has."""

@@ -13,6 +13,7 @@ receives each row once however many partitions there are.
 import secrets
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from operator import itemgetter
 from typing import Any
@@ -60,7 +61,9 @@ class Executors:
     def lay_out(self) -> Summary:
         """Shuffle the counts, and write each partition's tiles."""
         with spark_stage(self._spark, self._progress, "Laying out tiles"):
-            summary = Summary.of_all(self._receipts.collect())
+            receipts = self._receipts.collect()
+        self._workshop = replace(self._workshop, expected=tuple(one.read for one in receipts))
+        summary = Summary.of_all(receipts)
         if summary.read != self._counts.stored_pairs:
             raise GloveError(
                 f"{self._counts.root} should have {self._counts.stored_pairs:,} pairs, but "

@@ -72,7 +72,7 @@ def choose_fitting_grid(
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
     grid = choose_grid(settings, words, pairs, training_slots(spark))
-    require_room(grid, settings.dim, measure_room(spark))
+    require_room(grid, settings.dim, measure_room(spark)._replace(anchored=settings.anchor > 0))
     return grid
 
 

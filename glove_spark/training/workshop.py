@@ -48,25 +48,32 @@ class Workshop:
     x_max: float
     alpha: float
     threads: int
+    expected: tuple[int, ...] = ()
+    """The cells that each partition was sent, once Spark has accepted a task that laid it out."""
 
-    def folder(self, partition: int) -> Path:
+    def folder(self, partition: int, cells: int | None = None) -> Path:
+        """Name a partition's tiles by their cells too, so that a partial set is never taken for it.
+
+        When a fetch fails, Spark fails the task, but its worker sees only the end of the input.
+        """
         # Spark gives workers its own scratch folders, and removes them when the executor ends.
         folders = os.environ["SPARK_LOCAL_DIRS"].split(",")
-        return Path(folders[partition % len(folders)], f"{self.name}-{partition}")
+        cells = self.expected[partition] if cells is None else cells
+        return Path(folders[partition % len(folders)], f"{self.name}-{partition}-{cells}")
 
     def deal(self, triangular: bool, files: Iterable[Row]) -> Iterator[tuple[int, Parcel]]:
         cells = _CELLS_A_PARCEL * min(self.grid.contexts.stripes, 8)
-        batches = (rows for file in files for rows in decode(file.content, cells))
+        batches = (rows for file in files for rows in decode(file.path, file.content, cells))
         return deal(batches, self.grid, triangular, self.threads)
 
     def lay_out(self, partition: int, parcels: Iterable[Parcel]) -> Iterator[Summary]:
-        folder, cells = self.folder(partition), self.pairs // self.grid.partitions
-        with tempfile.TemporaryDirectory(prefix=self.name, dir=folder.parent) as parent:
+        scratch, cells = self.folder(partition, 0).parent, self.pairs // self.grid.partitions
+        with tempfile.TemporaryDirectory(prefix=self.name, dir=scratch) as parent:
             (draft := Path(parent, "tiles")).mkdir()
             weighting = self.x_max, self.alpha
             summary = assemble(parcels, self.grid, *weighting, draft, self.threads, cells)
             with suppress(OSError):  # Another attempt got there first, with the same bytes.
-                draft.rename(folder)
+                draft.rename(self.folder(partition, summary.read))
         _exempt_libraries_from_collection()
         yield summary
 

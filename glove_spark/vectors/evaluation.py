@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from glove_spark.arrays import Doubles, Floats, Ints
+from glove_spark.arrays import Doubles, Floats, Ints, as_list
 from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
 from glove_spark.jit import inline, kernel
@@ -37,6 +37,7 @@ def evaluate(
 
     Shares run from 0 to 1, and are None where nothing was scored.
     """
+    analogies, similarity = map(as_list, (analogies, similarity))
     questions = [read_analogies(path) for path in analogies]
     ratings = [read_similarities(path) for path in similarity]
     scorer = _Scorer(vectors if isinstance(vectors, Vectors) else Vectors.load(vectors), max_vocab)

@@ -1,7 +1,6 @@
 """Reading a file of vectors in any format that holds its own words."""
 
 import re
-from typing import Literal
 
 import numpy as np
 import pyarrow as pa
@@ -10,23 +9,25 @@ import pyarrow.parquet as pq
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError, reporting_damage
+from glove_spark.settings import VectorFormat
 from glove_spark.storage.location import Location
 from glove_spark.vectors.binary import read_binary
 from glove_spark.vectors.text import read_text
 
-SelfContained = Literal["glove", "word2vec", "word2vec-binary", "parquet"]
+
+def vector_format_of(file: Location) -> VectorFormat:
+    """Go by the name, less any compression."""
+    suffix = re.search(r"\.(bin|npy|parquet)(\.(gz|bz2|zst))?$", file.name.lower())
+    named: dict[str, VectorFormat] = {"bin": "word2vec-binary", "npy": "npy", "parquet": "parquet"}
+    return named[suffix[1]] if suffix else "glove"
 
 
-def format_by_name(file: Location) -> SelfContained:
-    if re.search(r"\.bin(\.(gz|bz2|zst))?$", file.name, re.IGNORECASE):
-        return "word2vec-binary"
-    return "parquet" if file.name.lower().endswith(".parquet") else "glove"
-
-
-def read_vectors(file: Location, format: SelfContained | None = None) -> tuple[list[str], Floats]:
+def read_vectors(file: Location, format: VectorFormat | None = None) -> tuple[list[str], Floats]:
+    if (format := format or vector_format_of(file)) in ("npy", "stanford"):
+        raise GloveError(f"{file} does not hold its words. Make a model with `glove-spark import`.")
     readers = {"word2vec-binary": read_binary, "parquet": _read_parquet}
     with reporting_damage(file):
-        words, vectors = readers.get(format or format_by_name(file), read_text)(file)
+        words, vectors = readers.get(format, read_text)(file)
     require_finite(file, words, vectors)
     return words, vectors
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from glove_spark.arrays import Doubles, Ints
+from glove_spark.arrays import Doubles, Ints, as_list
 from glove_spark.errors import GloveError
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.location import PathLike
@@ -36,7 +36,10 @@ def ratios(
     counts.require_word_contexts()
     words = counts.vocabulary().words.to_pylist()
     lexicon = Lexicon(words, counts.manifest["settings"].get("tokenizer") == "words")
-    pair, ids = [lexicon.id(first), lexicon.id(second)], [lexicon.id(probe) for probe in probes]
+    pair, ids = (
+        [lexicon.id(first), lexicon.id(second)],
+        [lexicon.id(probe) for probe in as_list(probes)],
+    )
     seen = _rows_of(counts, pair)
     for word, row in zip((first, second), seen, strict=True):
         if not row.any():

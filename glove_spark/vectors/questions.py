@@ -38,6 +38,9 @@ def read_similarities(path: PathLike) -> list[tuple[str, str, float]]:
     for position, (number, line) in enumerate(_lines(path)):
         delimiter = next((mark for mark in "\t;," if mark in line), " ")
         cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        if position == 0:  # SimLex-999 has a part of speech third, and pandas an index first.
+            left_out = [n for n, name in ((2, "pos"), (0, "")) if cells[n : n + 1] == [name]]
+        cells = [cell for n, cell in enumerate(cells) if n not in left_out]
         try:
             first, second, rating = (cell.strip() for cell in cells[:3])
             if not math.isfinite(value := float(rating)):

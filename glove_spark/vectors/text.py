@@ -74,6 +74,8 @@ def read_text(file: Location) -> tuple[list[str], Floats]:
                 "must be a word and the same count of numbers, separated by single spaces. Name a "
                 "binary file *.bin."
             ) from error
+    if pc.all(pc.match_substring_regex(words, r"\t[-+]?\.?\d")).as_py():
+        raise GloveError(f"In {file}, a tab follows each word. Replace it with a space.")
     uncounted = int(words[-1].as_py() == "<unk>")  # Stanford's header leaves that row out.
     if header and has_header and len(words) - int(header[0].split()[0]) not in (0, uncounted):
         raise GloveError(

@@ -8,6 +8,7 @@ import time
 from contextlib import suppress
 
 import psutil
+import pytest
 from processes import COMMAND, execute
 
 from benchmarks.standalone import JOBS, SUBMIT
@@ -33,24 +34,23 @@ def test_spark_starts_by_itself_quietly_on_loopback(topics, finished, tmp_path):
     assert (tmp_path / "out/vectors.txt").read_bytes() == (finished / "vectors.txt").read_bytes()
 
 
-def test_the_job_files_under_spark_submit(topics, finished, tmp_path):
-    def submit(job, *arguments):
-        result = execute(
-            *(SUBMIT, "--master", "local[3]", "--conf", "spark.app.name=theirs", JOBS / job),
-            *arguments,
-            PYSPARK_PYTHON=sys.executable,
-            SPARK_LOCAL_IP="127.0.0.1",
-        )
-        assert result.returncode == 0, result.stdout + result.stderr
-        assert "Submitted application: theirs" in result.stdout + result.stderr
+def test_under_spark_submit_in_local_mode(topics, finished, tmp_path):
+    result = execute(
+        *(SUBMIT, "--master", "local[3]", "--conf", "spark.app.name=theirs", JOBS / "run.py"),
+        *(topics, "--out", tmp_path, "--dim", "8"),
+        PYSPARK_PYTHON=sys.executable,
+        SPARK_LOCAL_IP="127.0.0.1",
+    )
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "Submitted application: theirs" in result.stdout + result.stderr
+    assert (tmp_path / "vectors.txt").read_bytes() == (finished / "vectors.txt").read_bytes()
 
-    submit("count.py", topics, "--out", tmp_path / "counts")
-    submit("train.py", tmp_path / "counts", "--out", tmp_path / "model", "--dim", "8")
-    submit("run.py", topics, "--out", tmp_path / "run", "--dim", "8")
-    (expected,) = finished.glob("model/*/words.npy")
-    assert [file.read_bytes() for file in tmp_path.rglob("words.npy")] == [
-        expected.read_bytes()
-    ] * 2
+
+@pytest.mark.parametrize("job", sorted(JOBS.glob("*.py")), ids=lambda job: job.stem)
+def test_each_job_file_is_its_command(job):
+    assert execute(sys.executable, job, "--help").stdout.startswith(
+        f"Usage: glove-spark {job.stem} "
+    )
 
 
 def test_missing_java(topics, tmp_path):

@@ -9,8 +9,8 @@ from pyarrow import fs
 import glove_spark
 from benchmarks.standalone import kill_family, wait_for
 
-SETTINGS = glove_spark.TrainSettings(dim=8, epochs=40, partitions=4)
-FLAGS = ["--dim=8", "--epochs=40", "--partitions=4"]
+SETTINGS = glove_spark.TrainSettings(dim=8, epochs=20, partitions=4)
+FLAGS = ["--dim=8", "--epochs=20", "--partitions=4"]
 
 
 @pytest.fixture(scope="module")

@@ -38,9 +38,21 @@ def test_no_file_is_skipped_without_a_word(names, notes, tmp_path):
     assert names(tmp_path / ".DS_Store") == [".DS_Store"]
 
 
-def test_our_own_output_is_not_taken_for_text(names, finished, topics):
-    with pytest.raises(GloveError, match="own output"):
-        names(finished)
+def test_a_pattern_reaches_neither_unfinished_output_nor_a_delta_tables_files(
+    names, notes, tmp_path
+):
+    make(
+        tmp_path, ".cache/a.json", ".cache/_temporary/0/b.json", "t/_delta_log/0", "t/d=1/c.parquet"
+    )
+    assert names(f"{tmp_path}/.cache/**/*.json") == ["a.json"]
+    assert "Left out 1" in notes.text
+    with pytest.raises(GloveError, match="holds a Delta table"):
+        names(f"{tmp_path}/t/*/*.parquet")
+
+
+def test_our_own_output_is_not_taken_for_text(names, notes, finished, topics):
+    assert names(finished, topics) == [topics.name]
+    assert "own output" in notes.text
     assert names(f"{finished}/*.txt", topics) == [topics.name]
 
 

@@ -13,7 +13,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glove_spark import CountSettings, GloveError
-from glove_spark.corpus import lines, records
+from glove_spark.corpus import delimited, lines, records
 from glove_spark.corpus.formats import format_of
 from glove_spark.corpus.parsing import read_stream
 from glove_spark.corpus.reading import Reading, Tally
@@ -56,6 +56,9 @@ def read(name, content, tally=None, **chosen):
         ("a.csv", "sep=|\nid|text\n1|one café\n2|two three\n"),
         ("a.csv", '\n"id","review"\n1,one café\n2,two three\n'),
         ("a.csv", ",title, text\n0,x,one café\n1,y,two three\n"),
+        ("a.csv", "id|label|text\n1|x|one café\n2|y|two three"),
+        ("a.jsonl.1", '{"text": "one café"}\n{"text": "two three"}'),
+        ("a.tsv", 'id\ttext\n1\t"\none\tcafé"\n2\ttwo three'),
         ("a.csv.gz", gzip.compress("text\none café\ntwo three".encode())),
         ("a.tsv", 'id\ttext\n1\t"one\n café"\n2\ttwo "three\n'),
         ("a.tsv", 'id\ttext\n1\t"one" café\n2\t"two three\n'),
@@ -93,7 +96,7 @@ def test_what_the_standard_library_writes_in_blocks_of_any_size(texts, size, kin
         file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
     with (
         mock.patch.object(lines, "_BLOCK_BYTES", size),
-        mock.patch.object(records, "_LINES_AT_ONCE", size),
+        mock.patch.object(delimited, "_LINES_AT_ONCE", size),
     ):
         found = read(f"a.{kind}", file.getvalue(), tokenizer="whitespace")
     assert found == [text.split() for text in texts if text.split()]
@@ -126,6 +129,8 @@ BROKEN = [
     ("a.csv", 'id,text\n1,one café\n2,"open\n3,two three', "unmatched quote, on line 3"),
     ("a.csv", "id,text\n1,one café\n2,a,b\n3,two three", "3 cells where the first row has 2"),
     ("a.csv", b"id,text\n1,one caf\xc3\xa9\n\xff,x\n3,two three", "not UTF-8"),
+    ("a.csv", b'id,text\n1,one caf\xc3\xa9\n2,"\xe9\na, b\nc"\n3,two three', "not UTF-8"),
+    ("a.csv", b"r\xe9sum\xe9\none caf\xc3\xa9\ntwo three", "not UTF-8"),
 ]
 
 
@@ -152,12 +157,33 @@ def test_a_broken_record_stops_the_job_or_is_skipped_and_counted(name, content, 
         ("a.csv", "title,body\na,b", {}, "'title', 'body'.*--text-column"),
         ("a.csv", "text,text\na,b", {}, "no obvious column"),
         ("a.csv", "id,text\n1,b", {"text_column": "txet"}, "'txet'.*'id', 'text'"),
+        ("a.csv", "label,body\npos,\nneg,", {}, "no obvious column"),
+        ("a.csv", "text;price, EUR\ngood;1,5", {}, "--delimiter ';'"),
+        ("a.csv", "I came; I saw", {"text_column": "1"}, "--delimiter"),
+        ("a.csv", "Great product\nbad one", {}, "first text"),
         ("a.tar.gz", b"", {}, "Unpack"),
     ],
 )
 def test_files_that_are_refused(name, content, chosen, message):
     with pytest.raises(GloveError, match=f"^{name} .*{message}"):
         read(name, content, **chosen)
+
+
+def test_a_given_delimiter():
+    assert read("a.csv", "1;one, café\n2;two, three", text_column="2", delimiter=";") == CLEAN
+
+
+def test_most_of_a_cut_archive_is_kept():
+    content = gzip.compress(b"a b c\n" * 50_000)[:-12]
+    assert len(read("a.gz", content, skip_bad_records=True)) > 45_000
+
+
+def test_an_id_beside_nested_text_is_not_obvious():
+    file = Reading("a.jsonl", CountSettings(), Tally())
+    with pytest.raises(GloveError, match="no obvious column"):
+        records.json_column([b'{"id": "a1", "doc": {"text": "hello"}}'], file)
+    with pytest.raises(GloveError, match="no obvious column"):
+        records.arrow_column(pa.schema({"id": pa.string(), "content": pa.binary()}), None, "")
 
 
 def test_a_bad_byte_costs_a_very_long_line_only_one_word():

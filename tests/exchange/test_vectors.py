@@ -78,7 +78,7 @@ def test_stanfords_binary_has_both_sides_and_the_biases(finished, tmp_path):
         "import",
         tmp_path / "vectors.bin",
         "--vocab",
-        tmp_path / "vectors.vocab.txt",
+        tmp_path / "vectors.bin.vocab.txt",
         "--out",
         tmp_path / "m",
     )
@@ -114,7 +114,7 @@ def test_a_word_that_would_misload_is_never_written(tmp_path, notes, format, wor
 
 
 def test_nothing_is_replaced_without_leave(finished, tmp_path):
-    (tmp_path / "v.vocab.txt").write_text("mine")
+    (tmp_path / "v.npy.vocab.txt").write_text("mine")
     with pytest.raises(GloveError, match="--overwrite"):
         export(finished, tmp_path / "v.npy", ExportSettings(format="npy"))
     with pytest.raises(GloveError, match="is a folder"):
@@ -137,3 +137,16 @@ def test_to_and_from_another_file_system(spark, finished, tmp_path, remote):
     np.testing.assert_array_equal(
         Vectors.load(tmp_path / "model").array, Vectors.load(finished).array
     )
+
+
+@pytest.mark.parametrize("name", ["v.bin", "v.npy", "v.parquet", "v.txt", "folder/part-0.parquet"])
+def test_the_name_sets_the_format_both_ways(finished, tmp_path, name):
+    call("export", finished, "--out", tmp_path / name)
+    call("import", tmp_path / name.partition("/")[0], "--out", tmp_path / "m")
+    np.testing.assert_array_equal(
+        Vectors.load(tmp_path / "m")["T0W0"], Vectors.load(finished)["t0w0"]
+    )
+    with pytest.raises(GloveError, match="no context vectors"):
+        export(tmp_path / "m", tmp_path / "c", ExportSettings(vectors="context"))
+    with pytest.raises(GloveError, match="not compressed"):
+        export(finished, tmp_path / "v.txt.gz")

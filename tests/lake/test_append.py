@@ -13,10 +13,12 @@ from glove_spark import (
     CountSettings,
     ExportSettings,
     GloveError,
+    Progress,
     TrainSettings,
     count,
     export,
     info,
+    run,
     train,
 )
 from glove_spark.cli.main import main
@@ -110,7 +112,25 @@ def test_the_same_batch_again_changes_nothing(spark, tmp_path, notes):
     with pytest.raises(GloveError, match="Put only the new text"):
         count(spark, folder, out, append=True)
     (folder / "a.txt").write_text("today's news")
-    assert count(spark, folder, out, append=True).manifest["tokens"] == 10
+    with pytest.raises(GloveError, match="has changed"):
+        count(spark, folder, out, append=True)
+    assert count(spark, folder / "a.txt", out, append=True).manifest["tokens"] == 10
+    (folder.rename(tmp_path / "moved") / "c.txt").write_text("one")
+    assert count(spark, tmp_path / "moved", out, append=True).manifest["tokens"] == 11
+
+
+def test_an_append_while_a_run_trains_is_kept(spark, topics, tmp_path):
+    (tmp_path / "new.txt").write_text("t0w0\nt1w1")
+
+    class Appender(Progress):
+        def begin(self, stage, unit):
+            if stage == "Training":
+                count(spark, tmp_path / "new.txt", tmp_path / "out", append=True)
+
+    chosen = CountSettings(table_format="delta", document="file"), TrainSettings(dim=2, epochs=1)
+    run(spark, topics, tmp_path / "out", *chosen, progress=Appender())
+    assert Counts.open(tmp_path / "out").manifest["documents"] == 2
+    assert len(info(tmp_path / "out")["history"]) == 2
 
 
 def test_settings_are_inherited_or_refused(spark, topics, finished, tmp_path):
@@ -126,7 +146,11 @@ def test_settings_are_inherited_or_refused(spark, topics, finished, tmp_path):
 
 
 def test_a_job_killed_between_its_two_commits(spark, add, tmp_path, monkeypatch):
+    # The last good version is older than Delta's retention period, as with monthly appends.
+    retention = "spark.databricks.delta.properties.defaults.deletedFileRetentionDuration"
+    spark.conf.set(retention, "1 millisecond")
     before = add("a b", EXACT).manifest
+    spark.conf.unset(retention)
 
     def kill(*_):
         shutil.copytree(

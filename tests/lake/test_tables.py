@@ -71,6 +71,8 @@ def test_an_append_reads_only_the_new_rows(spark, tmp_path):
 
 def test_vectors_are_published_in_one_commit(spark, finished, tmp_path):
     out, delta = tmp_path / "vectors", ExportSettings(format="delta")
+    for leftover in ("_delta_log", "_glove-spark-killed"):  # As a killed first export leaves them.
+        (out / leftover).mkdir(parents=True)
     export(finished, out, delta, spark=spark)
     with pytest.raises(GloveError, match="--overwrite"):
         export(finished, out, delta, spark=spark)

@@ -64,7 +64,7 @@ def test_small_executors_get_more_partitions():
         json.loads(call(f"{WEB} --json {x}").stdout) for x in ("", "--executor-memory 8")
     )
     assert tight["partitions"] > roomy["partitions"] == 16
-    assert tight["memory"]["worker"] + tight["memory"]["executor_jvm"] <= 8 << 30
+    assert tight["memory"]["executor_python"] + tight["memory"]["executor_jvm"] <= 8 << 30
     assert f"--partitions {tight['partitions']}" in tight["commands"][1]
 
 

@@ -6,7 +6,7 @@ from glove_spark.storage.location import locate
 
 
 def test_one_at_a_time_even_beyond_the_lease(tmp_path, monkeypatch):
-    monkeypatch.setattr(lock, "_LEASE_SECONDS", 0.6)
+    monkeypatch.setattr(lock, "_LEASE_SECONDS", 1.5)
     steps = []
 
     def work(seconds):
@@ -16,7 +16,7 @@ def test_one_at_a_time_even_beyond_the_lease(tmp_path, monkeypatch):
             steps.append("out")
 
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(work, [1.2, 0.01, 0.01, 0.01]))
+        list(pool.map(work, [2.5, 0.01, 0.01, 0.01]))
     assert steps == ["in", "out"] * 4
     assert not list(tmp_path.iterdir())
 

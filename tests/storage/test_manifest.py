@@ -9,7 +9,7 @@ from glove_spark import GloveError
 from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.hadoop import HadoopLocation
 from glove_spark.storage.location import locate
-from glove_spark.storage.manifest import MANIFEST, open_stored
+from glove_spark.storage.manifest import FORMAT_VERSION, MANIFEST, open_stored
 
 
 @pytest.fixture(params=["local", "hadoop"])
@@ -160,6 +160,6 @@ def test_damage_is_reported(root):
 
 def test_a_later_format_is_refused(root):
     manifest = store(root, "one").manifest
-    put(root / MANIFEST, json.dumps(manifest | {"format_version": 2}))
+    put(root / MANIFEST, json.dumps(manifest | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(GloveError, match="Upgrade"):
         content(root)

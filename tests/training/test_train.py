@@ -140,7 +140,7 @@ def test_damaged_counts_are_not_trained_on(spark, finished, tmp_path, without):
     content = bytearray(file.read_bytes())
     content[len(content) // 3] ^= 1
     file.write_bytes(content)
-    with pytest.raises(GloveError, match="Restore"):
+    with pytest.raises(GloveError, match=r"part-.*Restore"):
         train(spark, tmp_path, tmp_path / "model")
 
 

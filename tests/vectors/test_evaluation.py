@@ -93,6 +93,8 @@ def test_no_answerable_question_is_zero_coverage():
         "a\tb\t1.5\nc\td\t2",
         "\ufeffWord 1,Word 2,Human (mean)\r\nA,B,1.5\r\n,,\r\nc, d, 2\r\n",
         '# note\n"a";"b";1.5\n\nc;d;2\n',
+        "word1\tword2\tPOS\tSimLex999\tconc\na\tb\tA\t1.5\t9\nc\td\tN\t2\t9",
+        ",w1,w2,score\n0,a,b,1.5\n1,c,d,2",
         "a  b 1.5\nc d 2\n",
     ],
 )

@@ -41,7 +41,7 @@ def test_files_as_other_tools_write_them(tmp_path, content):
 
 
 @pytest.mark.parametrize(
-    "content", ["", "a\nb\n", "a 1 2\nb 3\n", "a 1 x\n", "a 1 nan\n", "3 1\na 1\n"]
+    "content", ["", "a\nb\n", "a 1 2\nb 3\n", "a 1 x\n", "a\t1 2\n", "a 1 nan\n", "3 1\na 1\n"]
 )
 def test_broken_files_are_refused(tmp_path, content):
     (tmp_path / "v.txt").write_text(content)

@@ -1,0 +1,156 @@
+"""CSV and TSV files."""
+
+import csv
+import re
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from itertools import chain, islice
+from operator import itemgetter
+
+from glove_spark.corpus.formats import choose_column
+from glove_spark.corpus.lines import first_fault, is_valid, lines_of, whole_lines
+from glove_spark.corpus.reading import LONGEST_RECORD, Piece, Reading
+from glove_spark.corpus.records import as_pieces
+from glove_spark.errors import GloveError
+
+_SAMPLE = 1000
+_LINES_AT_ONCE = 64
+_NUMBER = re.compile(r"[\s\d.,:/+-]*")
+
+
+def read_csv(blocks: Iterable[bytes], file: Reading, delimiter: str) -> Iterator[Piece]:
+    """Read a table whose first row names its columns, unless --text-column is a position."""
+    faulty = False
+
+    def texts() -> Iterator[str]:  # A row can span lines, so bad bytes wait until it is parsed.
+        nonlocal faulty
+        for block, _ in whole_lines(blocks, file, check=False):
+            faulty = faulty or first_fault(block) is not None
+            yield block.decode(errors="surrogateescape")
+
+    def sound(row: list[str]) -> bool:
+        return not faulty or is_valid(" ".join(row).encode(errors="surrogateescape"), file)
+
+    lines = lines_of(texts())
+    blank = []
+    for first in lines:
+        if first.strip():
+            break
+        blank.append(first)
+    else:
+        return
+    if declared := re.fullmatch(r"sep=(.)\s*", first):  # As Excel reads it.
+        delimiter, first = declared[1], "\n"
+    elif delimiter == "," and not file.settings.delimiter:
+        delimiter = _delimiter_of(first, file)
+    rows = _rows(chain(blank, [first], lines), file, file.settings.delimiter or delimiter)
+    if not (sample := list(islice(rows, _SAMPLE))):
+        return
+    header_is_sound = sound(sample[0])
+    column, has_header = _csv_column(sample, file)
+    body = filter(sound, chain(sample[has_header or not header_is_sound :], rows))
+    yield from as_pieces(map(itemgetter(column), body), file)
+
+
+def _delimiter_of(first: str, file: Reading) -> str:
+    """Where the comma is the decimal mark, spreadsheets write CSV with something else."""
+    marks = [mark for mark in ",;\t|" if mark in re.sub('"[^"]*"?', "", first)] or [","]
+    headless = (file.settings.text_column or "").isdecimal()
+    if len(marks) > 1 or (headless and marks != [","]):
+        raise GloveError(
+            f"{file.source} starts with {first.strip()[:60]!r}, which does not show what separates "
+            f"its cells. Name that, as in --delimiter '{marks[-1]}'."
+        )
+    return marks[0]
+
+
+def _csv_column(sample: list[list[str]], file: Reading) -> tuple[int, bool]:
+    names, given = sample[0], file.settings.text_column
+    if given and given not in names and given.isdecimal() and 1 <= int(given) <= len(names):
+        return int(given) - 1, False
+    columns = zip(*sample, strict=True)
+    textual = [
+        name
+        for name, *cells in columns
+        if not all(map(_NUMBER.fullmatch, cells)) or (name and not any(cells))
+    ]
+    name = choose_column(names, textual, given, file.source)
+    looks_like_data = len(name.split()) > min(2, len(names)) or any(
+        x and _NUMBER.fullmatch(x) for x in names
+    )
+    if not given and name.strip().casefold() != "text" and looks_like_data:
+        raise GloveError(
+            f"{file.source} starts with {name[:40]!r}, which may be a column's name or its first "
+            f"text. Give --text-column that name or, with no header, {names.index(name) + 1}."
+        )
+    return names.index(name), True
+
+
+def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[str]]:
+    """Yield the rows that are not blank. After a broken one, go on from its second line."""
+    csv.field_size_limit(LONGEST_RECORD)
+    returned: deque[str] = deque()
+    width = number = 0
+
+    def take() -> str | None:
+        return returned.popleft() if returned else next(lines, None)
+
+    def following(borrowed: list[str]) -> Iterator[str]:
+        for line in iter(take, None):
+            borrowed.append(line)
+            yield line
+
+    while returned or (batch := list(islice(lines, _LINES_AT_ONCE))):
+        if not returned:
+            if simple := _simple_rows(batch, delimiter, width):
+                number += len(simple)
+                yield from simple
+                continue
+            returned.extend(batch)
+        line = returned.popleft()
+        row = plain = line.rstrip("\r\n").split(delimiter)
+        borrowed: list[str] = []
+        if '"' in line:
+            try:
+                record = chain([line], following(borrowed))
+                row = next(csv.reader(record, delimiter=delimiter, strict=True))
+            except csv.Error:
+                row = []
+            # Many TSV files do not quote at all, and a quote there is only a quote.
+            if delimiter == "\t" and len(plain) == width and _is_unquoted(plain, row, borrowed):
+                row = plain
+                returned.extendleft(reversed(borrowed))
+                borrowed.clear()
+        number += 1
+        if row and not any(map(str.strip, row)):
+            continue
+        if row and len(row) == (width := width or len(row)):
+            number += len(borrowed)
+            yield row
+            continue
+        returned.extendleft(reversed(borrowed))
+        fault = f"{len(row)} cells where the first row has {width}" if row else "an unmatched quote"
+        file.reject(
+            f"has {fault}, on line {number} ({line.strip()[:60]!r})",
+            'Start with the row of column names, quote cells that need it, and write " as ""',
+        )
+
+
+def _simple_rows(lines: list[str], delimiter: str, width: int) -> list[list[str]] | None:
+    """Parse lines at once, if each is a whole and sound row."""
+    with suppress(csv.Error):
+        rows = list(csv.reader(lines, delimiter=delimiter, strict=True))
+        if width and len(rows) == len(lines) and set(map(len, rows)) == {width}:
+            return rows
+    return None
+
+
+def _is_unquoted(plain: list[str], quoted: list[str], borrowed: list[str]) -> bool:
+    """Say whether a line's quote is unmatched, or matched only by swallowing rows like itself."""
+
+    def shape(cells: list[str]) -> list[bool]:
+        return [bool(_NUMBER.fullmatch(cell)) for cell in cells]
+
+    alike = all(shape(line.split("\t")) == shape(plain) for line in borrowed)
+    return len(quoted) != len(plain) or (len(plain) > 1 and bool(borrowed) and alike)
