@@ -7,7 +7,7 @@
 # executors, with PYTHON naming an interpreter that they all have at the same path.
 set -euo pipefail
 
-archive=${1:?"Usage: $0 ARCHIVE.tar[.gz] [PIP ARGUMENTS]"}
+archive=${1:?"Usage: $0 ARCHIVE.tar.gz [PIP ARGUMENTS]"}
 shift
 project=$(cd "$(dirname "$0")/.." && pwd)
 folder=$(mktemp -d)
@@ -30,8 +30,6 @@ PYTHON
 "$environment/bin/pip" install --quiet --no-warn-conflicts -r "$folder/requirements.txt" "$@"
 
 chmod -R a+rX "$environment"
-compress=(gzip --fast)
-[[ $archive != *.tar ]] || compress=(cat)
-tar -C "$environment" -cf - . | "${compress[@]}" >"$folder/archive"
+tar -C "$environment" -cf - . | gzip --fast >"$folder/archive"
 mv "$folder/archive" "$archive"
 echo "Wrote $archive. Every executor needs $python."

@@ -80,7 +80,7 @@ def s3_jars(tmp_path_factory):
 @pytest.fixture(scope="package")
 def archive(tmp_path_factory):
     """Pack the environment, with this one's libraries, so that the bits can be equal."""
-    file = tmp_path_factory.mktemp("packed") / "environment.tar"
+    file = tmp_path_factory.mktemp("packed") / "environment.tar.gz"
     pins = [f"{name}=={version(name)}" for name in ("numba", "llvmlite", "numpy", "pyarrow")]
     result = execute(PROJECT / "deploy/pack-environment.sh", file, *pins, PYTHON=sys.executable)
     assert result.returncode == 0, result.stderr
