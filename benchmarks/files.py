@@ -106,7 +106,7 @@ def read(corpus: Path, repeats: int) -> None:
 @click.argument("run", type=EXISTING)
 def write(run: Path) -> None:
     """Time the commands that export the model and the counts of RUN, and import them again."""
-    print_head("Format", "MB", "Export, seconds", "MB a second", "Peak GB", "Import, seconds")
+    print_head("Format", "MB", "Export, seconds", "MB a second", "Import, seconds")
     jobs = [(format, "model", format, "") for format in get_args(VectorFormat)]
     for title, part, format, inner in [
         *jobs,
@@ -123,7 +123,7 @@ def write(run: Path) -> None:
             size = (out / inner).stat().st_size / 1e6
             print_row(
                 *(title, f"{size:.0f}", f"{there.seconds:.1f}", f"{size / there.seconds:.0f}"),
-                *(f"{there.peak_bytes / 1e9:.1f}", f"{back.seconds:.1f}"),
+                f"{back.seconds:.1f}",
             )
 
 
