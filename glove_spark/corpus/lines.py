@@ -101,7 +101,8 @@ def _as_utf8(blocks: Iterable[bytes], file: Reading) -> Iterator[bytes]:
             if encoding != "utf-8":
                 block = decoder.decode(block).encode(errors="surrogatepass")
             # UTF-16 without a byte-order mark is valid UTF-8, with every other byte a zero.
-            if number == 0 and 4 * block.count(0, 0, 4096) > min(len(block), 4096):
+            is_first = number == 0 and not file.midway
+            if is_first and 4 * block.count(0, 0, 4096) > min(len(block), 4096):
                 raise UnicodeError("many of its bytes are zero")
             yield block
         yield decoder.decode(b"", final=True).encode(errors="surrogatepass")

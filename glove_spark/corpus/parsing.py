@@ -90,6 +90,7 @@ def read_stream(
     if part is None:
         return _parse(read_blocks(stream, file), kind, file)
     stream.seek(part.start)
+    file = file._replace(midway=part.start > 0)
     return _parse(read_blocks(stream, file, len(part)), kind, file)
 
 

@@ -45,6 +45,8 @@ class Reading(NamedTuple):
     source: str
     settings: CountSettings
     tally: Tally
+    midway: bool = False
+    """Whether the task is known to start after the file's first byte."""
 
     def reject(self, problem: str, remedy: str) -> None:
         """Stop the job, unless bad records are to be skipped."""

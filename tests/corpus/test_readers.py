@@ -169,6 +169,12 @@ def test_files_that_are_refused(name, content, chosen, message):
         read(name, content, **chosen)
 
 
+def test_zero_bytes_where_a_file_was_cut_into_portions_are_not_taken_for_utf16():
+    content, file = b"first\n" + bytes(99) + b" last", Reading("a.txt", CountSettings(), Tally())
+    (piece,) = read_stream(pa.BufferReader(content), "text", file, range(6, len(content)))
+    assert tokens_of(piece, "words").to_pylist() == [["last"]]
+
+
 def test_a_given_delimiter():
     assert read("a.csv", "1;one, café\n2;two, three", text_column="2", delimiter=";") == CLEAN
 
