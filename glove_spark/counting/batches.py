@@ -28,6 +28,7 @@ from glove_spark.settings import CountSettings
 from glove_spark.spark.stage import spark_stage
 from glove_spark.storage.counts import PAIRS, Counts
 from glove_spark.storage.location import Location
+from glove_spark.storage.manifest import listed_files
 from glove_spark.storage.tables import DeltaPairs
 
 WORDS, LEDGER = "words", "ledger.json"
@@ -109,12 +110,7 @@ class Batch:
             name: size for name, size in old.get("files", {}).items() if name.startswith(PAIRS)
         }
         files = table.follow(files, old.get("delta_version", -1), entry["delta_version"])
-        own = {
-            name: size
-            for name, size in folder.sizes().items()
-            if "/_" not in name and "/." not in name
-        }
-        files |= {f"{folder.name}/{name}": size for name, size in own.items()}
+        files |= {f"{folder.name}/{name}": size for name, size in listed_files(folder).items()}
         settings = old.get("settings") or asdict(self.settings)
         return {**entry, "settings": settings, "history": [*history, entry], "files": files}
 

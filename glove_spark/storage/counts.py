@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 from glove_spark.arrays import Doubles, Ints, spans
 from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import Stored, open_stored
+from glove_spark.storage.manifest import Stored, find_stored
 from glove_spark.storage.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -73,14 +73,17 @@ class Counts(Stored):
 
         Only remote paths need `spark`, and only an earlier `version` needs it to have Delta.
         """
-        root = locate(path, spark)
-        stored = open_stored(root, "counts", check=False)
-        # Delta knows where the rows are if others have rearranged its files.
-        moved = spark and "history" in stored.manifest and stored.damage()
-        if moved and not moved.startswith(str(stored.data / PAIRS)):
-            moved = None
-        if version is None and not moved:
-            return cls(**vars(open_stored(root, "counts")))
+        stored = find_stored(locate(path, spark), "counts")
+        if version is None:
+            try:
+                stored.require_whole()
+            except GloveError as error:
+                # Delta knows where the rows are if others have rearranged its files.
+                in_table = str(error).startswith(str(stored.data / PAIRS))
+                if not (spark and "history" in stored.manifest and in_table):
+                    raise
+            else:
+                return cls(**vars(stored))
         if spark is None:
             raise GloveError("An earlier version needs Spark. Pass start_spark(delta=True).")
         from glove_spark.storage.history import at_version  # It loads PySpark.

@@ -14,7 +14,6 @@ import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from pathlib import PurePosixPath
 from typing import Any
 
 from glove_spark.errors import GloveError
@@ -26,6 +25,7 @@ from glove_spark.storage.manifest import (
     Kind,
     Stored,
     current_manifest,
+    listed_files,
     read_manifest,
     stored_kind,
     write_manifest,
@@ -67,16 +67,11 @@ class Draft:
 
     def seal(self, facts: dict[str, Any]) -> Stored:
         """Declare the files in `data` whole."""
-        files = {
-            name: size
-            for name, size in sorted(self.data.sizes().items())
-            if not any(part.startswith((".", "_")) for part in PurePosixPath(name).parts)
-        }
+        files = facts["files"] if "files" in facts else listed_files(self.data)
         head = {
             "kind": self._kind,
             "format_version": FORMAT_VERSION if {"history", "contexts"} & set(facts) else 1,
         }
-        files = facts.get("files", files)
         manifest = {**head, **facts, "origin": self.origin, "data": self.data.name, "files": files}
         self.require_claim()
         write_manifest(self.data / _SEAL, manifest)

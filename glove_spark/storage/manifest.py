@@ -46,6 +46,19 @@ class Stored:
                 return f"{self.data / name} has {sizes[name]} bytes instead of {size}"
         return None
 
+    def require_whole(self) -> None:
+        if damage := self.damage():
+            raise GloveError(f"{damage}. Restore it, or make the {self.manifest['kind']} again.")
+
+
+def listed_files(folder: Location) -> dict[str, int]:
+    """Size the files below a folder that a manifest lists: all but markers and bookkeeping."""
+    return {
+        name: size
+        for name, size in sorted(folder.sizes().items())
+        if not any(part.startswith((".", "_")) for part in name.split("/"))
+    }
+
 
 def fingerprint(*inputs: Any) -> str:
     """Name all that decides a result, so that work is reused only for the same job."""
@@ -68,8 +81,15 @@ def find_counts(root: Location) -> Location | None:
     return next((place for place in places if stored_kind(place) == "counts"), None)
 
 
-def open_stored(root: Location, kind: Kind, *, check: bool = True) -> Stored:
+def open_stored(root: Location, kind: Kind) -> Stored:
     """Open the result at `root`, or the one inside a `run` folder, and check that it is whole."""
+    stored = find_stored(root, kind)
+    stored.require_whole()
+    return stored
+
+
+def find_stored(root: Location, kind: Kind) -> Stored:
+    """Read the manifest for `open_stored`, without looking at the files."""
     if not root.exists():
         raise GloveError(f"{root} does not exist. Check the path.")
     if not (manifest := current_manifest(root)) and (manifest := current_manifest(root / kind)):
@@ -81,10 +101,7 @@ def open_stored(root: Location, kind: Kind, *, check: bool = True) -> Stored:
             f"{root} holds {held}. "
             f"Give the --out folder of a finished `glove-spark {command}` or `glove-spark run`."
         )
-    stored = Stored(root, manifest)
-    if check and (damage := stored.damage()):
-        raise GloveError(f"{damage}. Restore it, or make the {kind} again.")
-    return stored
+    return Stored(root, manifest)
 
 
 def write_manifest(file: Location, manifest: dict[str, Any]) -> None:

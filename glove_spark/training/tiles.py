@@ -110,6 +110,11 @@ def _spool(parcels: Iterable[Parcel], folder: Path, tiles: int, spools: int) -> 
     return [_Spool(path, np.array(own)) for path, own in zip(paths, bounds, strict=True)]
 
 
+def weights_of(logs: Any, x_max: float, alpha: float) -> Any:
+    """Return f(X) = min(1, (X / x_max)^alpha) from log X, in the same precision."""
+    return np.exp(np.minimum(logs - math.log(x_max), 0) * alpha)
+
+
 def _make_tiles(
     spool: _Spool, grid: Grid, x_max: float, alpha: float, span: tuple[int, int]
 ) -> tuple[Ints, Records, Summary]:
@@ -124,8 +129,7 @@ def _make_tiles(
     _sort(dealt, bounds, height, *scratch, offsets, columns, counts)
 
     logs = np.log(counts[: _add_repeats(offsets[:-1], columns, counts)])
-    # f(X) = min(1, (X / x_max)^alpha)
-    weights = np.exp(np.minimum(logs - math.log(x_max), 0) * np.float32(alpha))
+    weights = weights_of(logs, x_max, alpha)
     cells = np.empty(len(logs), tile_cell(grid))
     cells["column"], cells["log"], cells["weight"] = columns[: len(logs)], logs, weights
     weighted = weights * logs

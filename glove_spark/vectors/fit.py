@@ -18,6 +18,7 @@ from glove_spark.storage.counts import Counts, Rows
 from glove_spark.storage.model import SIDES, Model
 from glove_spark.training.simd import aligned_zeros, as_rows, load, total
 from glove_spark.training.sizes import padded_width
+from glove_spark.training.tiles import weights_of
 
 _MOST_SCORES = 5e9
 """A softmax costs words x contexts. Beyond this many, it is taken for every n-th word only."""
@@ -82,7 +83,7 @@ def measure_fit(model: Model, counts: Counts) -> dict[str, Any]:
     for rows in merged_rows(counts):
         rows.require_within(counts.words, counts.words)
         logs = np.log(rows.counts)
-        weights = np.exp(np.minimum(logs - math.log(x_max), 0) * alpha)
+        weights = weights_of(logs, x_max, alpha)
         _add_rows(rows, logs, weights, counts.triangular, *sides, predictor.known, sums)
     if not len(ids := np.flatnonzero(sums[:, _COUNT])):
         raise GloveError(f"{counts.root} has no pair of words that {model.root} knows.")
