@@ -1,3 +1,4 @@
+import fcntl
 import zlib
 
 import hypothesis
@@ -14,7 +15,9 @@ hypothesis.settings.load_profile("quick")
 def spark(tmp_path_factory):
     warehouse = str(tmp_path_factory.mktemp("warehouse"))
     conf = {"spark.sql.shuffle.partitions": "2", "spark.sql.warehouse.dir": warehouse}
-    session = glove_spark.start_spark("local[2]", conf, delta=True)
+    with (tmp_path_factory.getbasetemp().parent / "ivy.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)  # Two processes that fetch the same JARs at once fail.
+        session = glove_spark.start_spark("local[2]", conf, delta=True)
     yield session
     session.stop()
 

@@ -12,6 +12,14 @@ from glove_spark.errors import GloveError
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 _JAR_SETTINGS = ("spark.jars", "spark.jars.packages", "spark.driver.extraClassPath")
+_UNUSED_JARS = (
+    "io.unitycatalog:unitycatalog-client",
+    "io.unitycatalog:unitycatalog-hadoop",
+    "io.delta:delta-kernel-defaults",
+    "io.delta:delta-kernel-unitycatalog",
+    "io.delta:delta-kernel-api",
+)
+"""Delta depends on these only for Unity Catalog. They bring 70 MB, and some mirrors lack them."""
 
 
 def delta_settings(chosen: Mapping[str, str], *, fetch: bool) -> dict[str, str]:
@@ -21,6 +29,8 @@ def delta_settings(chosen: Mapping[str, str], *, fetch: bool) -> dict[str, str]:
         _extend(found, "spark.sql.extensions", _EXTENSION)
     if fetch and not any("delta" in chosen.get(name, "") for name in _JAR_SETTINGS):
         _extend(found, "spark.jars.packages", delta_package())
+        if "unitycatalog" not in found["spark.jars.packages"]:
+            _extend(found, "spark.jars.excludes", ",".join(_UNUSED_JARS))
     return found
 
 
@@ -44,8 +54,8 @@ def require_delta(spark: SparkSession) -> None:
     if not has_delta_jars(spark._jvm) or not spark.conf.get("spark.sql.extensions", None):
         raise GloveError(
             "This needs Delta Lake, which Spark was started without. Add --delta to the command, "
-            "or use start_spark(delta=True). With spark-submit, give it --packages "
-            "io.delta:delta-spark_SPARK_2.13:VERSION."
+            "or use start_spark(delta=True). With spark-submit, give it the --packages that "
+            "docs/delta.md lists."
         )
 
 
