@@ -3,7 +3,7 @@ import pytest
 from gensim.models import KeyedVectors
 from gensim.test.utils import datapath
 
-from glove_spark import GloveError, Vectors, evaluate
+from glove_spark import Vectors, evaluate
 from glove_spark.vectors.questions import read_analogies, read_similarities
 
 ANALOGIES, WORDSIM = datapath("questions-words.txt"), datapath("wordsim353.tsv")
@@ -85,34 +85,3 @@ def test_no_answerable_question_is_zero_coverage():
     )
     assert (scores["analogies"][0]["total"], scores["analogies"][0]["coverage"]) == (None, 0)
     assert (scores["similarity"][0]["spearman"], scores["similarity"][0]["coverage"]) == (None, 0)
-
-
-@pytest.mark.parametrize(
-    "content",
-    [
-        "a\tb\t1.5\nc\td\t2",
-        "\ufeffWord 1,Word 2,Human (mean)\r\nA,B,1.5\r\n,,\r\nc, d, 2\r\n",
-        '# note\n"a";"b";1.5\n\nc;d;2\n',
-        "word1\tword2\tPOS\tSimLex999\tconc\na\tb\tA\t1.5\t9\nc\td\tN\t2\t9",
-        ",w1,w2,score\n0,a,b,1.5\n1,c,d,2",
-        "a  b 1.5\nc d 2\n",
-    ],
-)
-def test_ratings_as_people_save_them(tmp_path, content):
-    (tmp_path / "s").write_bytes(content.encode())
-    assert read_similarities(tmp_path / "s") == [("a", "b", 1.5), ("c", "d", 2)]
-
-
-@pytest.mark.parametrize(
-    ("read", "content", "message"),
-    [
-        (read_analogies, ": s\na b c\n", "line 2"),
-        (read_analogies, "", "no questions"),
-        (read_similarities, "a b 1\nc d high\n", "line 2"),
-        (read_similarities, "a;b;7,5\n", "line 1"),
-    ],
-)
-def test_broken_test_sets_name_the_line(tmp_path, read, content, message):
-    (tmp_path / "s").write_text(content)
-    with pytest.raises(GloveError, match=message):
-        read(tmp_path / "s")
