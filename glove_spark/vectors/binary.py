@@ -1,5 +1,6 @@
 """word2vec's binary format: a line of two counts, then each word, a space and its float32s."""
 
+import re
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -10,6 +11,8 @@ from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import Location
 
+_MORE_PARTS = re.compile(rb"(?:[^\0- ]{1,40} )+")
+
 
 def write_binary(file: Path, blocks: Iterable[tuple[pa.Array, Floats]], header: bytes) -> None:
     with file.open("wb") as out:
@@ -19,25 +22,38 @@ def write_binary(file: Path, blocks: Iterable[tuple[pa.Array, Floats]], header: 
             out.write(b"".join(b"%b %b\n" % (word, row.tobytes()) for word, row in rows))
 
 
-def read_binary(file: Location) -> tuple[list[str], Floats]:
-    with file.reading() as path, pa.input_stream(path) as stream:
-        data = stream.read()
+def read_binary(file: Location, data: bytes) -> tuple[list[bytes], Floats]:
     try:
         at = data.index(b"\n")
         size, dim = map(int, data[:at].split())
-        if not 0 < 4 * size * dim < len(data):
+        if not 4 * size * dim < len(data):
             raise ValueError("it is shorter than its first line says")
         words, vectors = [], np.empty((size, dim), np.float32)
         for row in vectors:
-            space = data.index(b" ", at)
-            words.append(data[at:space].lstrip(b"\n").decode())
+            space = _end_of_word(data, at, dim)
+            words.append(data[at:space].lstrip(b"\n"))
             row[:] = np.frombuffer(data, "<f4", dim, space + 1)
             at = space + 1 + 4 * dim
         if data[at:].strip():
             raise ValueError("it is longer than its first line says")
     except ValueError as error:
         raise GloveError(
-            f"{file} is not a whole word2vec binary file ({str(error)[:80]}). Stanford's "
-            "vectors.bin needs `glove-spark import --format stanford --vocab vocab.txt`."
+            f"{file} starts with word2vec's two counts, but is neither lines of numbers nor a "
+            f"whole binary file ({str(error)[:80]}). Fetch it or make it again."
         ) from error
     return words, vectors
+
+
+def _end_of_word(data: bytes, at: int, dim: int) -> int:
+    """Find the space before a vector, past any that the word itself holds.
+
+    Letters or shifted bytes, read as float32, have sizes that no trained vector has.
+    """
+    first = data.index(b" ", at)
+    if more := _MORE_PARTS.match(data, first + 1):
+        end = min(more.end(), len(data) - 4 * dim)
+        for space in (n for n in range(first, end) if data[n] == ord(" ")):
+            sizes = np.abs(np.frombuffer(data, "<f4", dim, space + 1))
+            if np.all((sizes == 0) | ((sizes > 1e-12) & (sizes < 1e12))):
+                return space
+    return first
