@@ -38,7 +38,7 @@ class Rig(NamedTuple):
         with tempfile.TemporaryDirectory(dir=self.folder) as out, watch.sampling():
             model = glove_spark.run(self.spark, corpus, out, counting, training, progress=watch)
             assert glove_spark.Vectors.load(out).array.shape[1] == training.dim
-        return model.manifest, watch
+        return model.describe(), watch
 
 
 @contextmanager

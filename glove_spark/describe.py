@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Any
 
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.manifest import open_stored, stored_kind
+from glove_spark.storage.manifest import stored_kind
+from glove_spark.storage.stored import open_stored
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -13,7 +13,9 @@ def reporting_damage(what: object) -> Iterator[None]:
     """Explain a stored file that this block cannot decode."""
     try:
         yield
-    except (OSError, ValueError) as error:
+    except (GloveError, MemoryError):
+        raise
+    except Exception as error:  # Decoders fail on damage in many ways, KeyError among them.
         cause = str(error).partition("\n")[0]
         raise GloveError(f"Cannot read {what} ({cause}). Restore it, or make it again.") from error
 

@@ -6,7 +6,6 @@ from glove_spark.corpus.sources import Corpus
 from glove_spark.counting.job import CountingJob
 from glove_spark.counting.vocabulary import Census
 from glove_spark.errors import GloveError
-from glove_spark.exchange.exports import write_glove
 from glove_spark.planning.growth import expected_pairs
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
@@ -16,7 +15,7 @@ from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
-from glove_spark.storage.run import TEXT, check_run_folder, writing_text
+from glove_spark.storage.run import TEXT, check_run_folder
 from glove_spark.training.job import (
     choose_fitting_grid,
     draft_model,
@@ -24,7 +23,8 @@ from glove_spark.training.job import (
     load_start,
     model_origin,
 )
-from glove_spark.vectors.text import require_writable_words
+from glove_spark.vectors.publishing import replacing_text
+from glove_spark.vectors.writing import unwritable
 
 
 @explained_failures()
@@ -48,12 +48,16 @@ def run(
     check_run_folder(root)
     if counting.context == "document":
         raise GloveError("GloVe does not train on --context document. Use count, and then svd.")
-    start = load_start(spark, training)
+    start = load_start(spark, training, progress)
     job = CountingJob.of(spark, corpus, counting, progress)
 
     def refuse_early(census: Census) -> None:
         words = len(census.vocabulary)
-        require_writable_words(census.vocabulary.words)
+        if problem := unwritable(census.vocabulary.words, "glove")[1]:
+            raise GloveError(
+                f"{TEXT} would have {problem}. Join their parts with '_', or use count and train "
+                "instead of run."
+            )
         choose_fitting_grid(spark, training, words, expected_pairs(census.tokens, words, counting))
 
     with (
@@ -73,8 +77,7 @@ def run(
                 first.publish()
                 first.sweep()
         model = draft_model(spark, counts, second, training, start, progress)
-        with progress.stage("Writing vectors"), locked(root), writing_text(root) as file:
-            write_glove(model, file)
+        with replacing_text(root, model, progress):
             second.require_claim()
             first.publish()
             second.publish()

@@ -11,7 +11,7 @@ from glove_spark.errors import GloveError
 
 Tokenizer = Literal["words", "whitespace"]
 InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet", "delta"]
-Document = Literal["line", "file"]
+Document = Literal["line", "paragraph", "file"]
 Context = Literal["symmetric", "left", "right", "document"]
 Weighting = Literal["harmonic", "flat"]
 Optimizer = Literal["adam", "adagrad", "sgd"]
@@ -22,6 +22,9 @@ READING = (
     "input_format",
     "text_column",
     "delimiter",
+    "header",
+    "quoting",
+    "arrays",
     "corpus_version",
     "encoding",
     "document",
@@ -107,12 +110,23 @@ class CountSettings(_Seeded):
     delimiter: str | None = _setting(
         None, "What separates the cells of a CSV file. [default: as its first row shows]"
     )
+    header: Literal["yes", "no"] | None = _setting(
+        None, "Whether the first row of a CSV or TSV file names its columns. [default: as it shows]"
+    )
+    quoting: Literal["yes", "no"] | None = _setting(
+        None, "Whether quotes enclose cells. [default: yes for CSV; for TSV, as the file shows]"
+    )
+    arrays: Literal["tokens", "sentences"] | None = _setting(
+        None, "What the strings in a column of arrays are. [default: tokens, if few hold spaces]"
+    )
     corpus_version: int | None = _setting(
         None, "The version of a Delta table to read. [default: the latest]"
     )
     encoding: str = _setting("utf-8", "The encoding of the files, such as cp1252 or utf-16.")
     document: Document = _setting(
-        "line", "What a document is in plain text. 'file' suits hard-wrapped prose."
+        "line",
+        "What a document is in plain text. For hard-wrapped prose, use 'paragraph', which ends at "
+        "a blank line, or 'file'.",
     )
     skip_bad_records: bool = _setting(
         False, "Leave out and count what cannot be decoded or parsed, instead of stopping."

@@ -2,8 +2,11 @@
 
 import os
 import re
+import shutil
 import subprocess
 import sys
+from contextlib import contextmanager
+from pathlib import Path
 
 import pytest
 
@@ -37,3 +40,36 @@ def files_below(folder):
     """List the files below a folder with their random parts masked, to look for strays."""
     names = (file.relative_to(folder).as_posix() for file in folder.rglob("*"))
     return sorted(re.sub(r"[0-9a-f][0-9a-f-]{15,}", "*", name) for name in names)
+
+
+@contextmanager
+def crashes(folder, copies):
+    """Give a list that gains a copy of `folder` as a kill at each file operation would leave it.
+
+    Files are replaced as on GCS, by a delete and then a rename. The copies have no locks.
+    """
+    states, found = [], []
+
+    def photograph():
+        if folder.exists() and (state := sorted(folder.rglob("*"))) != [*states[-1:], None][0]:
+            states.append(state)
+            no_locks = shutil.ignore_patterns(".glove-spark-lock-*")
+            found.append(shutil.copytree(folder, copies / str(len(found)), ignore=no_locks))
+
+    def photographing(function):
+        def wrapper(*arguments, **options):
+            photograph()
+            function(*arguments, **options)
+            photograph()
+
+        return wrapper
+
+    def replace(draft, target):
+        target.unlink(missing_ok=True)
+        draft.rename(target)
+
+    with pytest.MonkeyPatch.context() as patch:
+        for name in ("touch", "unlink", "rename", "mkdir", "rmdir"):
+            patch.setattr(Path, name, photographing(getattr(Path, name)))
+        patch.setattr(Path, "replace", replace)
+        yield found

@@ -3,8 +3,23 @@ import shutil
 import numpy as np
 import plain
 import pytest
+from processes import crashes
 
-from glove_spark import Counts, GloveError, Model, TrainSettings, Vectors, info, run
+from glove_spark import (
+    Counts,
+    GloveError,
+    Model,
+    SvdSettings,
+    TrainSettings,
+    Vectors,
+    import_vectors,
+    info,
+    run,
+    svd,
+    train,
+)
+from glove_spark.storage.location import locate
+from glove_spark.storage.run import check_run_folder
 
 SMALL = TrainSettings(dim=8)
 
@@ -55,3 +70,28 @@ def test_a_run_on_another_hadoop_file_system(spark, topics, finished, tmp_path, 
     run(spark, f"{remote}/*.txt", f"{remote}/out", training=SMALL)
     assert info(f"{remote}/out", spark)["words"] == 60
     assert (tmp_path / "out/vectors.txt").read_bytes() == (finished / "vectors.txt").read_bytes()
+
+
+def test_a_runs_text_follows_its_model(spark, finished, tmp_path):
+    out = shutil.copytree(finished, tmp_path / "out")
+    (tmp_path / "v.txt").write_text("a 1 2\nb 3 4\n")
+    for replace_model in (
+        lambda: train(spark, out, out / "model", TrainSettings(dim=5), overwrite=True),
+        lambda: svd(spark, out, out / "model/", SvdSettings(dim=3), overwrite=True),
+        lambda: import_vectors(tmp_path / "v.txt", out / "model", overwrite=True),
+    ):
+        expected = replace_model().vectors()
+        np.testing.assert_array_equal(Vectors.load(out / "vectors.txt").array, expected)
+    (tmp_path / "v.txt").write_text("a 1 2\nnew york 3 4\n")
+    import_vectors(tmp_path / "v.txt", out / "model", overwrite=True)
+    assert not (out / "vectors.txt").exists()
+
+
+def test_a_runs_text_stays_its_own_through_any_crash(finished, tmp_path):
+    out = shutil.copytree(finished, tmp_path / "out")
+    (file := tmp_path / "v.txt").write_text("a 1 2\nb 3 4\n")
+    with crashes(out, tmp_path / "crashes") as folders:
+        import_vectors(file, out / "model", overwrite=True)
+    for folder in folders:
+        check_run_folder(locate(folder))
+        assert len(Vectors.load(folder)) in (2, 60)

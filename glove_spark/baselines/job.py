@@ -23,6 +23,7 @@ from glove_spark.training.executors import Executors, on_executors
 from glove_spark.training.grid import Grid, make_grid
 from glove_spark.training.merge import piece_ids
 from glove_spark.training.recipe import choose_grid
+from glove_spark.vectors.publishing import commit_model
 
 _MOST_BLOCKS = 32
 
@@ -73,7 +74,7 @@ def svd(
             "seconds": progress.seconds,
             "counts": counts.summary(pairs),
         }
-        return Model(**vars(draft.commit(facts)))
+        return commit_model(draft, facts, progress)
 
 
 def _multiply(executors: Executors, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:

@@ -6,6 +6,7 @@ from typing import NoReturn
 
 from tqdm import tqdm
 
+from glove_spark.cli.tables import printable
 from glove_spark.progress import SILENT, Progress
 
 _SECONDS_BETWEEN_LINES = 10
@@ -46,7 +47,7 @@ class Lines(Progress):
             self.note(f"{self._stage} took {time.monotonic() - self._began:.1f} s")
 
     def note(self, message: str) -> None:
-        print(time.strftime("%H:%M:%S"), message, file=sys.stderr, flush=True)
+        print(time.strftime("%H:%M:%S"), printable(message), file=sys.stderr, flush=True)
 
 
 class Bars(Progress):
@@ -70,4 +71,4 @@ class Bars(Progress):
         self._bar.close()
 
     def note(self, message: str) -> None:
-        tqdm.write(message, file=sys.stderr)
+        tqdm.write(printable(message), file=sys.stderr)

@@ -53,13 +53,13 @@ def import_(
         format, is_counts = identify(locate(file, spark), format)
         if not is_counts:
             facts = glove_spark.import_vectors(
-                file, out, format, vocab=vocab, spark=spark, overwrite=overwrite
+                file, out, format, vocab=vocab, spark=spark, overwrite=overwrite, progress=progress
             ).manifest
             summary = f"{facts['words']:,} vectors of {facts['dim']} dimensions"
         else:
             with session(flags) as (spark, progress):
-                facts = glove_spark.import_counts(
+                counts = glove_spark.import_counts(
                     spark, file, out, format, vocab=vocab, overwrite=overwrite, progress=progress
-                ).manifest
-            summary = f"{facts['words']:,} words, {facts['pairs']:,} pairs"
+                )
+            summary = f"{counts.words:,} words, {counts.pairs:,} pairs"
     progress.note(f"{summary}. Written to {out}")

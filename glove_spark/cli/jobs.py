@@ -1,5 +1,6 @@
 """The commands that run on Spark: run, count, train and svd."""
 
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from typing import Any
 
@@ -10,7 +11,7 @@ from glove_spark.cli.options import is_given, setting_options, settings_from, wi
 from glove_spark.cli.session import job_options, session
 from glove_spark.settings import CountSettings, SvdSettings, TrainSettings
 from glove_spark.storage.location import is_delta_table, is_remote, locate
-from glove_spark.storage.manifest import find_counts
+from glove_spark.storage.stored import find_counts
 
 
 @with_options([*setting_options(CountSettings, TrainSettings), *job_options("FOLDER")])
@@ -37,6 +38,11 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
 @click.command()
 @click.argument("corpus", nargs=-1, required=True)
 @click.option("--append", is_flag=True, help="Add what is new to the counts in --out.")
+@click.option(
+    "--allow-overlap",
+    is_flag=True,
+    help="With --append: count new files even if they reuse a name, or repeat much earlier text.",
+)
 def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **flags: Any) -> None:
     """Count which words occur near which.
 
@@ -52,7 +58,14 @@ def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **fl
             given = {name: value for name, value in asdict(settings).items() if is_given(name)}
             settings = replace(stored, **given)
         counts = glove_spark.count(
-            spark, corpus, out, settings, overwrite=overwrite, append=append, progress=progress
+            spark,
+            corpus,
+            out,
+            settings,
+            overwrite=overwrite,
+            append=append,
+            allow_overlap=flags["allow_overlap"],
+            progress=progress,
         )
     progress.note(f"{_summarize_counts(counts.manifest)} Written to {out}")
 
@@ -113,7 +126,7 @@ def _with_dim_of_init(settings: TrainSettings, spark: Any) -> TrainSettings:
     return replace(settings, dim=Start.load(settings.init, spark).dim)
 
 
-def _summarize_counts(facts: dict[str, Any]) -> str:
+def _summarize_counts(facts: Mapping[str, Any]) -> str:
     outside = 1 - facts["tokens_in_vocabulary"] / facts["tokens"]
     omissions = {"skipped": "bad record(s) skipped", "long_tokens": "over-long token(s) left out"}
     return (
@@ -125,7 +138,7 @@ def _summarize_counts(facts: dict[str, Any]) -> str:
     )
 
 
-def _summarize_model(facts: dict[str, Any]) -> str:
+def _summarize_model(facts: Mapping[str, Any]) -> str:
     return (
         f"{facts['words']:,} vectors of {facts['dim']} dimensions, with cost {facts['cost']:.5f} "
         f"after {facts['epochs']} epochs."

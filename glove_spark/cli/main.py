@@ -6,6 +6,7 @@ import click
 
 from glove_spark import __version__
 from glove_spark.cli import exchange, jobs, plan, queries, scores
+from glove_spark.cli.tables import printable
 from glove_spark.errors import GloveError
 
 
@@ -18,7 +19,8 @@ class _Commands(click.Group):
         try:
             return super().invoke(ctx)
         except GloveError as error:
-            raise click.ClickException(str(error)) from error
+            lines = map(printable, str(error).split("\n"))
+            raise click.ClickException("\n".join(lines)) from error
         except MemoryError as error:
             raise click.ClickException(
                 f"Out of memory ({error}). Use a smaller --dim or --max-vocab."

@@ -8,9 +8,10 @@ from typing import Any
 import click
 
 import glove_spark
+from glove_spark.cli.display import choose_display
 from glove_spark.cli.options import json_option, with_options
 from glove_spark.cli.session import session_if_remote, spark_options
-from glove_spark.cli.tables import show, table
+from glove_spark.cli.tables import printable, show, table
 from glove_spark.storage.location import locate
 from glove_spark.storage.manifest import stored_kind
 
@@ -42,10 +43,8 @@ def neighbors(vectors: str, words: tuple[str, ...], top: int) -> None:
 
     VECTORS is a model, a run, or a GloVe, word2vec or Parquet file.
     """
-    for word, found in zip(
-        words, glove_spark.Vectors.load(vectors).nearest(words, top), strict=True
-    ):
-        click.echo(f"{word}: {_listed(found)}")
+    for word, found in zip(words, _load(vectors).nearest(words, top), strict=True):
+        click.echo(f"{printable(word)}: {_listed(found)}")
 
 
 @click.command()
@@ -54,11 +53,15 @@ def neighbors(vectors: str, words: tuple[str, ...], top: int) -> None:
 @_top(default=5, help="Answers to print.")
 def analogy(vectors: str, words: tuple[str, str, str], top: int) -> None:
     """A is to B as C is to what? For example: man king woman."""
-    click.echo(_listed(glove_spark.Vectors.load(vectors).analogy(*words, top)))
+    click.echo(_listed(_load(vectors).analogy(*words, top)))
+
+
+def _load(path: str) -> "glove_spark.Vectors":
+    return glove_spark.Vectors.load(path, progress=choose_display(quiet=False))
 
 
 def _listed(found: list[tuple[str, float]]) -> str:
-    return ", ".join(f"{word} {cosine:.2f}" for word, cosine in found)
+    return ", ".join(f"{printable(word)} {cosine:.2f}" for word, cosine in found)
 
 
 @click.command()
@@ -115,4 +118,4 @@ def _outline(facts: dict[str, Any], indent: str = "") -> Iterator[str]:
 def _brief(value: object) -> str:
     if isinstance(value, float):
         return f"{value:,.1f}" if abs(value) >= 1000 else f"{value:.4g}"
-    return f"{value:,}" if type(value) is int else str(value)
+    return f"{value:,}" if type(value) is int else printable(str(value))

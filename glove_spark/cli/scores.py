@@ -42,6 +42,7 @@ def evaluate(vectors: tuple[str, ...], as_json: bool, **tests: Any) -> None:
     """
     if not any(tests[name] for name in ("analogies", "similarity", "counts")):
         raise click.UsageError("Give a test set with --analogies or --similarity, or --counts.")
+    tests["progress"] = choose_display(quiet=False)
     results = [{"vectors": path, **glove_spark.evaluate(path, **tests)} for path in vectors]
     if as_json:
         click.echo(json.dumps(results if len(results) > 1 else results[0], indent=2))

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import chain, islice
 from operator import itemgetter
+from typing import Any
 
-from glove_spark.corpus.formats import choose_column
+from glove_spark.corpus.headers import choose_position, is_number
 from glove_spark.corpus.lines import first_fault, is_valid, lines_of, whole_lines
 from glove_spark.corpus.reading import LONGEST_RECORD, Piece, Reading
 from glove_spark.corpus.records import as_pieces
@@ -16,11 +17,10 @@ from glove_spark.errors import GloveError
 
 _SAMPLE = 1000
 _LINES_AT_ONCE = 64
-_NUMBER = re.compile(r"[\s\d.,:/+-]*")
 
 
 def read_csv(blocks: Iterable[bytes], file: Reading, delimiter: str) -> Iterator[Piece]:
-    """Read a table whose first row names its columns, unless --text-column is a position."""
+    """Read a table whose first row names its columns."""
     faulty = False
 
     def texts() -> Iterator[str]:  # A row can span lines, so bad bytes wait until it is parsed.
@@ -48,15 +48,17 @@ def read_csv(blocks: Iterable[bytes], file: Reading, delimiter: str) -> Iterator
     if not (sample := list(islice(rows, _SAMPLE))):
         return
     header_is_sound = sound(sample[0])
-    column, has_header = _csv_column(sample, file)
+    column, has_header = choose_position(sample, file)
+    name = sample[0][column] if has_header else str(column + 1)
     body = filter(sound, chain(sample[has_header or not header_is_sound :], rows))
-    yield from as_pieces(map(itemgetter(column), body), file)
+    yield from as_pieces(map(itemgetter(column), body), name, file)
 
 
 def _delimiter_of(first: str, file: Reading) -> str:
     """Where the comma is the decimal mark, spreadsheets write CSV with something else."""
     marks = [mark for mark in ",;\t|" if mark in re.sub('"[^"]*"?', "", first)] or [","]
-    headless = (file.settings.text_column or "").isdecimal()
+    by_position = (file.settings.text_column or "").isdecimal()
+    headless = file.settings.header == "no" or (by_position and not file.settings.header)
     if len(marks) > 1 or (headless and marks != [","]):
         raise GloveError(
             f"{file.source} starts with {first.strip()[:60]!r}, which does not show what separates "
@@ -65,33 +67,12 @@ def _delimiter_of(first: str, file: Reading) -> str:
     return marks[0]
 
 
-def _csv_column(sample: list[list[str]], file: Reading) -> tuple[int, bool]:
-    names, given = sample[0], file.settings.text_column
-    if given and given not in names and given.isdecimal() and 1 <= int(given) <= len(names):
-        return int(given) - 1, False
-    columns = zip(*sample, strict=True)
-    textual = [
-        name
-        for name, *cells in columns
-        if not all(map(_NUMBER.fullmatch, cells)) or (name and not any(cells))
-    ]
-    name = choose_column(names, textual, given, file.source)
-    looks_like_data = len(name.split()) > min(2, len(names)) or any(
-        x and _NUMBER.fullmatch(x) for x in names
-    )
-    if not given and name.strip().casefold() != "text" and looks_like_data:
-        raise GloveError(
-            f"{file.source} starts with {name[:40]!r}, which may be a column's name or its first "
-            f"text. Give --text-column that name or, with no header, {names.index(name) + 1}."
-        )
-    return names.index(name), True
-
-
 def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[str]]:
     """Yield the rows that are not blank. After a broken one, go on from its second line."""
     csv.field_size_limit(LONGEST_RECORD)
     returned: deque[str] = deque()
     width = number = 0
+    quoting = file.settings.quoting
 
     def take() -> str | None:
         return returned.popleft() if returned else next(lines, None)
@@ -103,7 +84,7 @@ def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[
 
     while returned or (batch := list(islice(lines, _LINES_AT_ONCE))):
         if not returned:
-            if simple := _simple_rows(batch, delimiter, width):
+            if simple := _simple_rows(batch, delimiter, width, quoting):
                 number += len(simple)
                 yield from simple
                 continue
@@ -111,14 +92,15 @@ def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[
         line = returned.popleft()
         row = plain = line.rstrip("\r\n").split(delimiter)
         borrowed: list[str] = []
-        if '"' in line:
+        if '"' in line and quoting != "no":
             try:
                 record = chain([line], following(borrowed))
                 row = next(csv.reader(record, delimiter=delimiter, strict=True))
             except csv.Error:
                 row = []
             # Many TSV files do not quote at all, and a quote there is only a quote.
-            if delimiter == "\t" and len(plain) == width and _is_unquoted(plain, row, borrowed):
+            in_doubt = delimiter == "\t" and not quoting and len(plain) == (width or len(plain))
+            if in_doubt and _is_unquoted(plain, row, borrowed, f"{file.source}, line {number + 1}"):
                 row = plain
                 returned.extendleft(reversed(borrowed))
                 borrowed.clear()
@@ -137,20 +119,32 @@ def _rows(lines: Iterator[str], file: Reading, delimiter: str) -> Iterator[list[
         )
 
 
-def _simple_rows(lines: list[str], delimiter: str, width: int) -> list[list[str]] | None:
+def _simple_rows(
+    lines: list[str], delimiter: str, width: int, quoting: str | None
+) -> list[list[str]] | None:
     """Parse lines at once, if each is a whole and sound row."""
     with suppress(csv.Error):
-        rows = list(csv.reader(lines, delimiter=delimiter, strict=True))
+        quotes: Any = csv.QUOTE_NONE if quoting == "no" else csv.QUOTE_MINIMAL
+        rows = list(csv.reader(lines, delimiter=delimiter, quoting=quotes, strict=True))
         if width and len(rows) == len(lines) and set(map(len, rows)) == {width}:
             return rows
     return None
 
 
-def _is_unquoted(plain: list[str], quoted: list[str], borrowed: list[str]) -> bool:
-    """Say whether a line's quote is unmatched, or matched only by swallowing rows like itself."""
-
-    def shape(cells: list[str]) -> list[bool]:
-        return [bool(_NUMBER.fullmatch(cell)) for cell in cells]
-
-    alike = all(shape(line.split("\t")) == shape(plain) for line in borrowed)
-    return len(quoted) != len(plain) or (len(plain) > 1 and bool(borrowed) and alike)
+def _is_unquoted(plain: list[str], quoted: list[str], borrowed: list[str], where: str) -> bool:
+    """Say whether a line's quote is unmatched, or is matched only by swallowing whole rows."""
+    if len(quoted) != len(plain):
+        return True
+    rows = [line.rstrip("\r\n").split("\t") for line in borrowed if line.strip()]
+    if not rows or any(len(row) != len(plain) for row in rows):
+        return False
+    # Both readings give rows of the right width. A column of numbers can tell them apart.
+    for n, cell in enumerate(plain):
+        if cell.strip() and is_number(cell):
+            return all(is_number(row[n]) for row in rows)
+    if any('"' in cell for cell in quoted):  # Only a writer that quotes would have doubled it.
+        return False
+    raise GloveError(
+        f"{where} has a quote that closes {len(borrowed)} line(s) later. Add --quoting no if each "
+        "line is a row, or --quoting yes if those lines are one cell."
+    )

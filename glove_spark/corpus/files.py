@@ -17,8 +17,7 @@ from glove_spark.storage.location import (
     is_delta_table,
     locate,
 )
-from glove_spark.storage.manifest import MANIFEST
-from glove_spark.storage.run import TEXT, has_own_text
+from glove_spark.storage.manifest import DATA_FOLDER, MANIFEST
 
 # What Spark and Hadoop leave beside data that they write.
 _BOOKKEEPING = re.compile(
@@ -31,6 +30,8 @@ _HIDDEN = re.compile(r"/(\.|(_temporary|__MACOSX)/|(Thumbs\.db|desktop\.ini)$)")
 class File(NamedTuple):
     location: Location
     status: Status
+    is_named: bool = False
+    """Whether the user gave its own path, and not a folder or a pattern."""
 
     @property
     def is_visible(self) -> bool:
@@ -49,14 +50,20 @@ def require_visible(files: Sequence[File]) -> None:
 
 def find_files(spark: SparkSession, paths: Sequence[PathLike], progress: Progress) -> list[File]:
     """List files in a fixed order. One that two paths reach counts once."""
-    found = {_identity(f.location): f for path in paths for f in _find(spark, path, progress)}
+    found = {f.location.resolved().uri: f for path in paths for f in _find(spark, path, progress)}
     if not found:
         raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
-    return [found[identity] for identity in sorted(found)]
+    for file, _, _ in found.values():
+        if isinstance(file, LocalLocation) and not file.is_file():
+            raise _not_a_file(file)
+    return [found[uri] for uri in sorted(found)]
 
 
-def _identity(file: Location) -> str:
-    return str(file.path.resolve()) if isinstance(file, LocalLocation) else file.uri
+def _not_a_file(path: Location) -> GloveError:
+    return GloveError(
+        f"{path} is a pipe, a device or a broken link, and a corpus must be files that can be read "
+        "twice. Save its text to a file, or take it out."
+    )
 
 
 def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[File]:
@@ -64,16 +71,30 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[F
     matches = [given] if given.exists() else given.matches()
     if not matches:
         raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
+    if ours := {str(match) for match in matches if _is_in_a_result(match)}:
+        progress.note(f"Left out this tool's own output, such as {min(ours)}")
     if matches[0] is not given:
-        matches = _without_traps(matches, given, progress)
+        matches = _without_traps([m for m in matches if str(m) not in ours], given, progress)
+    elif ours:
+        return
     for match in matches:
-        status = match.status() if match.is_file() else None
-        for file in [File(match, status)] if status else _files_below(match, progress):
-            name, is_given = file.location.name, file.location is given
-            if not is_given and name == TEXT and has_own_text(file.location.parent):
-                progress.note(f"Left out {file.location}, which this tool wrote")
-            elif is_given or not _BOOKKEEPING.fullmatch(name):
-                yield file
+        if match.is_file() and (status := match.status()):
+            if match is given or not _BOOKKEEPING.fullmatch(match.name):
+                yield File(match, status, is_named=match is given)
+        elif isinstance(match, LocalLocation) and not match.path.is_dir():
+            raise _not_a_file(match)
+        else:
+            yield from _files_below(match, progress)
+
+
+def _is_in_a_result(match: Location) -> bool:
+    if match.name == MANIFEST or match.name.startswith(".glove-spark-"):
+        return True
+    while DATA_FOLDER.search(match.uri):
+        if DATA_FOLDER.fullmatch(match.name):
+            return (match / CLAIM).exists()
+        match = match.resolved().parent
+    return False
 
 
 def _without_traps(

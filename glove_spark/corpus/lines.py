@@ -3,10 +3,12 @@
 import codecs
 import io
 import math
+import re
 from collections.abc import Iterable, Iterator
 from enum import Enum, auto
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,6 +18,7 @@ from glove_spark.corpus.reading import LONGEST_RECORD, Piece, Reading
 
 _BLOCK_BYTES = 1 << 20
 _LONG_LINE = 1 << 16
+BLANK_LINE = re.compile(rb"\n[ \t\f\r]*\n|\r[ \t\f]*\r")
 _ENDS = (b"\n\r", b"\n\r \t")
 """What ends a line, and what ends a word."""
 
@@ -82,15 +85,21 @@ def lines_of(texts: Iterable[str]) -> Iterator[str]:
 
 
 def read_text(blocks: Iterable[bytes], file: Reading) -> Iterator[Piece]:
-    """Make each line a document, or the whole file."""
-    by_file = file.settings.document == "file"
+    """Make each line a document, or each paragraph, or the whole file."""
+    unit, before = file.settings.document, b""
     for block, ending in whole_lines(blocks, file, cut_long=True):
-        data = np.frombuffer(b"" if by_file else block, np.uint8)
-        ends = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
-        offsets = np.concatenate([[0], ends, [len(block)]], dtype=np.int64)
+        ends: Any = []
+        if unit == "line":
+            data = np.frombuffer(block, np.uint8)
+            ends = np.flatnonzero((data == ord("\n")) | (data == ord("\r")))
+        elif unit == "paragraph":  # A blank line may have begun in the block before.
+            ends = [max(0, m.end() - len(before)) for m in BLANK_LINE.finditer(before + block)]
+            before = (text := before + block)[len(text.rstrip()) :][-_LONG_LINE:]
+        offsets = np.r_[0, ends, len(block)].astype(np.int64)
         buffers = pa.py_buffer(offsets), pa.py_buffer(block)
-        continues = ending is Ending.WORD or (by_file and ending is Ending.LINE)
-        yield Piece(pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers), continues)
+        continues = ending is Ending.WORD or (unit != "line" and ending is Ending.LINE)
+        documents = pa.LargeStringArray.from_buffers(len(offsets) - 1, *buffers)
+        yield Piece(documents, continues, file.source)
 
 
 def _as_utf8(blocks: Iterable[bytes], file: Reading) -> Iterator[bytes]:

@@ -27,7 +27,11 @@ class Options(NamedTuple):
     """With the key filled in. JSON has no header, so each task might choose another."""
 
     def reading(self, source: str, kind: InputFormat, tally: Tally) -> Reading:
-        return Reading(source, self.for_json if kind == "jsonl" else self.settings, tally)
+        if kind != "jsonl":
+            return Reading(source, self.settings, tally)
+        key = self.for_json.text_column or "text"
+        guessed = not self.settings.text_column and key.strip().casefold() != "text"
+        return Reading(source, self.for_json, tally, key_was_guessed=guessed)
 
 
 def read_local(
@@ -67,10 +71,11 @@ def read_lines(
         yield from _parse(blocks, kind, options.reading(source, kind, tally))
 
 
-def read_table(settings: CountSettings, batches: Batches, tally: Tally) -> Iterator[Piece]:
+def read_table(
+    name: str, settings: CountSettings, batches: Batches, tally: Tally
+) -> Iterator[Piece]:
     for source, cells in _by_source(batches):
-        tally.has_text[source] = tally.has_text.get(source, False) or cells.null_count < len(cells)
-        yield records.checked(cells, Reading(source, settings, tally))
+        yield records.checked(cells, name, Reading(source, settings, tally))
 
 
 def _by_source(batches: Batches) -> Iterator[tuple[str, pa.Array]]:

@@ -2,6 +2,7 @@
 
 import heapq
 import math
+import re
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 from pathlib import Path
@@ -24,10 +25,10 @@ class Portion(NamedTuple):
     path: str
     format: InputFormat
     size: int
-    by_lines: bool
-    """Whether its lines can be read apart from each other."""
+    boundary: re.Pattern[bytes] | None
+    """What ends a document, if the file can be cut there."""
     part: range | None = None
-    """Bytes that are whole lines, or the row groups of a Parquet file."""
+    """Bytes that are whole documents, or the row groups of a Parquet file."""
 
     @property
     def work(self) -> int:
@@ -62,16 +63,17 @@ def _cut(file: Portion, parts: int) -> list[Portion]:
             file._replace(size=file.size * (stop - start) // groups, part=range(start, stop))
             for start, stop in pairwise(cuts)
         ]
-    if parts > 1 and file.by_lines and not compression_of(file.path):
-        cuts = sorted({0, *_line_starts(file, parts), file.size})
+    if parts > 1 and file.boundary and not compression_of(file.path):
+        cuts = sorted({0, *_document_starts(file, parts), file.size})
         return [file._replace(size=b - a, part=range(a, b)) for a, b in pairwise(cuts)]
     return [file]
 
 
-def _line_starts(file: Portion, parts: int) -> Iterator[int]:
-    """Find a line's start soon after each cut. A very long line stays whole."""
+def _document_starts(file: Portion, parts: int) -> Iterator[int]:
+    """Find a document's start soon after each cut. A very long document stays whole."""
+    assert file.boundary
     with Path(file.path).open("rb") as stream:
         for part in range(1, parts):
-            stream.seek(file.size * part // parts)
-            if stream.readline(_LEAST_A_TASK).endswith(b"\n"):
-                yield min(stream.tell(), file.size)
+            start = stream.seek(file.size * part // parts)
+            if found := file.boundary.search(stream.read(_LEAST_A_TASK)):
+                yield min(start + found.end(), file.size)

@@ -18,6 +18,23 @@ class Piece(NamedTuple):
     documents: pa.Array
     continues: bool = False
     """Whether the last one goes on in the next piece."""
+    source: str = ""
+    """The file or table that they come from, until `tokens.even_pieces` joins several."""
+
+
+@dataclass
+class ColumnTally:
+    """What a task met in the text column of one file. Only the driver sees all of a file."""
+
+    name: str
+    is_present: bool = False
+    """Whether any JSON record has this key, or any cell that Spark read is not null."""
+    lacking: int = 0
+    """JSON records that have other keys instead."""
+    other_keys: str = ""
+    items: int = 0
+    """Strings in arrays."""
+    items_with_spaces: int = 0
 
 
 @dataclass
@@ -29,14 +46,14 @@ class Tally:
     documents: int = 0
     tokens: int = 0
     long_tokens: int = 0
-    keyless: int = 0
-    """JSON objects that lack the key of the text."""
+    checksum: int = 0
+    """A sum over the bytes of the text, which two passes over the same corpus agree on."""
     skipped: int = 0
     first_skipped: str = ""
     split_text: bool = False
     """Whether any tokens came from the tokeniser, and not from arrays."""
-    has_text: dict[str, bool] = field(default_factory=dict)
-    """For each file of a table that Spark read, whether any cell was not null."""
+    columns: dict[str, ColumnTally] = field(default_factory=dict)
+    """For each file of a table."""
 
 
 class Reading(NamedTuple):
@@ -47,6 +64,11 @@ class Reading(NamedTuple):
     tally: Tally
     midway: bool = False
     """Whether the task is known to start after the file's first byte."""
+    key_was_guessed: bool = False
+    """Whether `settings.text_column` is the only key of text in the first JSON records."""
+
+    def column(self, name: str) -> ColumnTally:
+        return self.tally.columns.setdefault(self.source, ColumnTally(name))
 
     def reject(self, problem: str, remedy: str) -> None:
         """Stop the job, unless bad records are to be skipped."""

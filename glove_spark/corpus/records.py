@@ -8,6 +8,7 @@ from itertools import islice
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from glove_spark.corpus.formats import choose_column
@@ -17,6 +18,7 @@ from glove_spark.errors import GloveError
 from glove_spark.threads import in_groups
 
 _SAMPLE = 1000
+_MAY_HOLD_TEXT = (str, list, dict)
 _BYTES_A_PIECE = 1 << 20
 _STRING, _TOKENS = pa.large_string(), pa.large_list(pa.large_string())
 
@@ -29,7 +31,7 @@ def json_column(head: Iterable[bytes], file: Reading) -> str | None:
     is_text: dict[str, bool] = {}
     for record in islice(_objects(head, file), _SAMPLE):
         for key, value in record.items():
-            is_text[key] = is_text.get(key, False) or isinstance(value, str | list | dict)
+            is_text[key] = is_text.get(key, False) or isinstance(value, _MAY_HOLD_TEXT)
     if not is_text:
         return None
     textual = [key for key in is_text if is_text[key]]
@@ -40,20 +42,32 @@ def read_json(blocks: Iterable[bytes], file: Reading) -> Iterator[Piece]:
     """Read the key that `json_column` put in the settings. Where it is absent, the cell is null."""
     key = file.settings.text_column or "text"
 
+    column = file.column(key)
+
     def cells() -> Iterator[str | list[str]]:
-        found, others = False, dict[str, Any]()
         for record in _objects(blocks, file):
-            found, others = found or key in record, record or others
-            value = record.get(key)
-            file.tally.keyless += bool(record) and key not in record
+            if file.key_was_guessed and len(record) > (key in record):
+                _require_no_other_text(record, key, file)
+            if key not in record:
+                column.lacking += bool(record)
+                column.other_keys = column.other_keys or ", ".join(map(repr, record))[:200]
+                continue
+            column.is_present, value = True, record[key]
             if isinstance(value, str) or _is_tokens(value):
-                yield record[key]
+                yield value
             elif value is not None and not (isinstance(value, float) and math.isnan(value)):
                 file.reject(f"has {repr(value)[:60]} as its {key!r}", "Check --text-column")
-        if others and not found:
-            file.reject(f"has no {key!r}, but {list(others)[:30]}", "Check --text-column")
 
-    return as_pieces(cells(), file)
+    return as_pieces(cells(), key, file)
+
+
+def _require_no_other_text(record: dict[str, Any], key: str, file: Reading) -> None:
+    for other, value in record.items():
+        if other != key and isinstance(value, _MAY_HOLD_TEXT):
+            raise GloveError(
+                f"{file.source} has the key {other[:40]!r}, while the corpus's first records have "
+                f"text only in {key[:40]!r}. Pick one with --text-column."
+            )
 
 
 def _is_tokens(value: Any) -> bool:
@@ -76,14 +90,29 @@ def _objects(blocks: Iterable[bytes], file: Reading) -> Iterator[dict[str, Any]]
             )
 
 
-def as_pieces(cells: Iterable[str | list[str]], file: Reading) -> Iterator[Piece]:
+def as_pieces(cells: Iterable[str | list[str]], name: str, file: Reading) -> Iterator[Piece]:
     for held in in_groups(filter(None, cells), len, _BYTES_A_PIECE):
         for python, arrow in ((str, _STRING), (list, _TOKENS)):
             if alike := [cell for cell in held if type(cell) is python]:
                 try:
-                    yield Piece(pa.array(alike, arrow))
+                    array = pa.array(alike, arrow)
                 except UnicodeEncodeError:
-                    yield Piece(pa.array([x for x in alike if _is_unicode(x, file)], arrow))
+                    array = pa.array([x for x in alike if _is_unicode(x, file)], arrow)
+                yield _as_piece(array, name, file)
+
+
+def _as_piece(cells: pa.Array, name: str, file: Reading) -> Piece:
+    column = file.column(name)
+    column.is_present |= bool(len(cells))
+    if cells.type == _TOKENS and file.settings.arrays == "sentences":
+        nothing, space = (pa.scalar(text, _STRING) for text in ("", " "))
+        filled = pa.LargeListArray.from_arrays(cells.offsets, cells.values.fill_null(nothing))
+        cells = pc.binary_join(filled, space)
+    elif cells.type == _TOKENS and not file.settings.arrays:
+        items = cells.flatten()[:_SAMPLE]
+        column.items += len(items)
+        column.items_with_spaces += pc.match_substring_regex(items, r"\S\s+\S").true_count
+    return Piece(cells, source=file.source)
 
 
 def _is_unicode(cell: str | list[str], file: Reading) -> bool:
@@ -99,7 +128,7 @@ def read_parquet(stream: pa.NativeFile, file: Reading, groups: range | None) -> 
         parquet = pq.ParquetFile(stream, buffer_size=1 << 20, page_checksum_verification=True)
         name = arrow_column(parquet.schema_arrow, file.settings.text_column, file.source)
         for batch in parquet.iter_batches(1024, groups, [name], use_threads=False):
-            yield checked(batch[name], file)
+            yield checked(batch[name], name, file)
     except (OSError, pa.ArrowInvalid) as error:
         if getattr(error, "errno", None):
             raise
@@ -108,6 +137,8 @@ def read_parquet(stream: pa.NativeFile, file: Reading, groups: range | None) -> 
 
 
 def arrow_column(schema: pa.Schema, given: str | None, source: str) -> str:
+    if schema.names == ["word", "vector"] and not given:
+        raise GloveError(f"{source} holds word vectors, and not text. Take it out of the corpus.")
     rivals = [column.name for column in schema if not _is_plainly_no_text(column.type)]
     kind = schema.field(name := choose_column(schema.names, rivals, given, source)).type
     if not _text_type(kind) and not pa.types.is_null(kind):
@@ -132,14 +163,14 @@ def _text_type(kind: pa.DataType) -> pa.DataType | None:
     return _STRING if kind in (pa.string(), pa.large_string(), pa.string_view()) else None
 
 
-def checked(column: pa.Array, file: Reading) -> Piece:
+def checked(column: pa.Array, name: str, file: Reading) -> Piece:
     """Drop nulls, and check the rest: Spark and Parquet pass any bytes on as a string."""
     column = column.cast(_text_type(column.type) or _STRING).drop_null()
     try:
         column.validate(full=True)
     except pa.ArrowInvalid:
         column = column.filter([_decodes(cell, file) for cell in column])
-    return Piece(column)
+    return _as_piece(column, name, file)
 
 
 def _decodes(cell: pa.Scalar, file: Reading) -> bool:

@@ -8,9 +8,10 @@ Tables              DataFrames, Delta tables and remote Parquet files. Spark pas
 
 import math
 import os
+import re
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial, reduce
 from typing import Any, NamedTuple
 
@@ -24,8 +25,10 @@ from glove_spark.arrays import as_list
 from glove_spark.corpus import parsing, records
 from glove_spark.corpus.files import File, find_files, require_visible
 from glove_spark.corpus.formats import compression_of, format_of
+from glove_spark.corpus.hashes import checksum_of
+from glove_spark.corpus.heads import read_head, screen_files
 from glove_spark.corpus.ledger import Ledger
-from glove_spark.corpus.lines import read_blocks
+from glove_spark.corpus.lines import BLANK_LINE
 from glove_spark.corpus.parsing import Batches
 from glove_spark.corpus.portions import Portion, share_out
 from glove_spark.corpus.reading import Piece, Reading, Tally
@@ -33,6 +36,7 @@ from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings, InputFormat
 from glove_spark.spark.delta import Table, require_delta
+from glove_spark.spark.reports import Reports, new_reports, partition_number, report
 from glove_spark.spark.resources import task_slots, task_threads
 from glove_spark.storage.location import LocalLocation, PathLike, is_delta_table, locate
 from glove_spark.storage.manifest import fingerprint
@@ -42,6 +46,11 @@ Corpus = PathLike | Sequence[PathLike] | DataFrame
 
 Read = Callable[[Batches, Tally], Iterator[Piece]]
 
+Task = Callable[[Iterator[Piece], Tally, int], Batches]
+
+FRAME = "The DataFrame"
+
+_LINE_END = re.compile(b"\n")
 _LARGEST_FETCHED = 1 << 30
 _HEAD_BYTES = 4 << 20
 _LARGE_BZIP2 = 8 << 20
@@ -62,24 +71,62 @@ class Documents:
 
     spark: SparkSession
     sources: list[Source]
-    files: int = 0
+    files: Sequence[File] = ()
     stamp: str | None = None
     """Changes if the corpus does. A DataFrame has none."""
     table: dict[str, Any] | None = None
     """The Delta table and version, if it is one."""
-    size: float = math.inf
-    """The bytes of its files, if they are known."""
+    table_files: int = 0
+    unchanged: Sequence[File] = ()
+    """Files of the corpus that the ledger knows by their names, sizes and times."""
+    _passes: list[Reports] = field(default_factory=list)
+
+    @property
+    def size(self) -> float:
+        """The bytes of its files, if they are known."""
+        return sum(file.status.size for file in self.files) or math.inf
 
     def facts(self) -> dict[str, Any]:
-        return {"corpus_files": self.files, "corpus": self.table}
+        return {"corpus_files": len(self.files) + self.table_files, "corpus": self.table}
 
-    def map(self, task: Callable[[int, Read, int, Batches], Batches], schema: str) -> DataFrame:
-        """Run ``task(number, read, threads, batches)`` on each partition of each source."""
+    def map(self, task: Task, schema: str) -> DataFrame:
+        """Make a pass: run ``task(pieces, tally, threads)`` on each partition of each source."""
+        self._passes.append(reports := new_reports(self.spark))
         frames = (
-            frame.mapInArrow(partial(task, number, read, threads), schema)
+            frame.mapInArrow(partial(_run, task, reports, number, read, threads), schema)
             for number, (frame, read, threads) in enumerate(self.sources)
         )
         return reduce(DataFrame.union, frames)
+
+    def tallies(self) -> list[Tally]:
+        """Return what each task met in the latest pass."""
+        return [tally for _, tally in sorted(self._passes[-1].value.items())]
+
+    def require_unchanged(self) -> None:
+        """Check that every pass read the same text."""
+        if len({sum(tally.checksum for tally in one.value.values()) for one in self._passes}) > 1:
+            raise changed_corpus()
+
+
+def changed_corpus() -> GloveError:
+    return GloveError(
+        "The corpus changed between two passes over it. Count files once they are finished, and "
+        "cache or save a DataFrame that is not deterministic."
+    )
+
+
+def _run(
+    task: Task, reports: Reports, source: int, read: Read, threads: int, batches: Batches
+) -> Batches:
+    tally = Tally(task=(source, partition_number()))
+
+    def pieces() -> Iterator[Piece]:
+        for piece in read(batches, tally):
+            tally.checksum += checksum_of(piece)
+            yield piece
+
+    yield from task(pieces(), tally, threads)
+    report(reports, tally, source)
 
 
 def read_corpus(
@@ -87,20 +134,25 @@ def read_corpus(
     corpus: Corpus,
     settings: CountSettings,
     progress: Progress,
-    ledger: Ledger | None = None,
+    ledger: Ledger,
 ) -> Documents:
-    """Find a corpus or, given a `ledger`, the part of it that is new. That may be no source."""
+    """Find a corpus, less the files and rows that `ledger` knows without reading them."""
     paths = [] if isinstance(corpus, DataFrame) else as_list(corpus)
     if len(paths) == 1 and (table := _delta_table(spark, paths[0], settings)):
-        return _from_delta(table, settings, ledger or Ledger())
+        return _from_delta(table, settings, ledger)
     if settings.corpus_version is not None or settings.input_format == "delta":
         raise GloveError("--corpus-version and --input-format delta take one Delta table, alone.")
     if isinstance(corpus, DataFrame):
-        source = _table(corpus, settings, "The DataFrame", sql.lit("The DataFrame"))
-        is_new = not ledger or ledger.is_new_frame(source.frame.select(source.frame.columns[0]))
-        return Documents(spark, [source] * is_new)
-    files = find_files(spark, paths, progress)
-    return _from_files(spark, ledger.new_files(files, progress) if ledger else files, settings)
+        source = _table(corpus, settings, FRAME, sql.lit(FRAME))
+        return Documents(spark, [] if ledger.has_frame(source.frame) else [source])
+    changed, unchanged = ledger.sort_files(find_files(spark, paths, progress))
+    files = screen_files(changed, settings, progress)
+    if not files and not unchanged:
+        raise GloveError(
+            "The corpus has only reports and files of vectors. Give files that hold text or, to "
+            "count one of these, its own path and --input-format."
+        )
+    return replace(from_files(spark, files, settings), unchanged=unchanged)
 
 
 def _delta_table(spark: SparkSession, path: PathLike, settings: CountSettings) -> Table | None:
@@ -121,27 +173,27 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
         return Documents(table.spark, [])
     source = _table(rows, settings, table.uri, sql.lit(table.uri))
     origin = {"table": table.uri, "id": table_id, "version": version}
-    return Documents(table.spark, [source], len(rows.inputFiles()), fingerprint(origin), origin)
+    return Documents(table.spark, [source], (), fingerprint(origin), origin, len(rows.inputFiles()))
 
 
-def _from_files(spark: SparkSession, files: list[File], settings: CountSettings) -> Documents:
+def from_files(spark: SparkSession, files: list[File], settings: CountSettings) -> Documents:
     formats = {file: settings.input_format or format_of(str(file.location)) for file in files}
-    if settings.document == "file" and (tables := [f for f in files if formats[f] != "text"]):
+    if settings.document != "line" and (tables := [f for f in files if formats[f] != "text"]):
         raise GloveError(
-            f"--document file is for plain text, but {tables[0].location} is a table, whose rows "
-            "are its documents. Leave one of the two out."
+            f"--document {settings.document} is for plain text, but {tables[0].location} is a "
+            "table, whose rows are its documents. Leave one of the two out."
         )
     local: list[Portion] = []
     remote: dict[tuple[InputFormat, bool], list[File]] = {}
     for file, kind in formats.items():
-        by_lines = _has_plain_lines(kind, settings)
-        streams = by_lines and _spark_decompresses(spark, file.location.name)
+        boundary = _boundary(kind, settings)
+        streams = boundary is _LINE_END and _spark_decompresses(spark, file.location.name)
         # Only Hadoop can split a bzip2 file, which repays its slower decoder on a large one.
         splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
         splits &= file.is_visible and not settings.skip_bad_records
         if isinstance(file.location, LocalLocation) and not splits:
-            path = str(file.location.path.absolute())
-            local.append(Portion(path, kind, file.status.size, by_lines))
+            path = file.location.uri.removeprefix("file://")
+            local.append(Portion(path, kind, file.status.size, boundary))
         else:
             remote.setdefault((kind, streams), []).append(file)
     key = _json_key([file for file in files if formats[file] == "jsonl"], settings)
@@ -153,14 +205,14 @@ def _from_files(spark: SparkSession, files: list[File], settings: CountSettings)
         threads = task_threads(spark, len(shares))
         sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
     stamp = fingerprint([(file.location.uri, file.status) for file in files])
-    return Documents(
-        spark, sources, len(files), stamp, size=sum(file.status.size for file in files)
-    )
+    return Documents(spark, sources, files, stamp)
 
 
-def _has_plain_lines(kind: InputFormat, settings: CountSettings) -> bool:
-    by_line = kind in ("text", "jsonl") and settings.document == "line"
-    return by_line and "\n".encode(settings.encoding) == b"\n"
+def _boundary(kind: InputFormat, settings: CountSettings) -> re.Pattern[bytes] | None:
+    """Match the end of a document, if that can be found without reading from the file's start."""
+    if kind not in ("text", "jsonl") or "\n".encode(settings.encoding) != b"\n":
+        return None
+    return {"line": _LINE_END, "paragraph": BLANK_LINE}.get(settings.document)
 
 
 def _spark_decompresses(spark: SparkSession, name: str) -> bool:
@@ -170,9 +222,9 @@ def _spark_decompresses(spark: SparkSession, name: str) -> bool:
 
 def _json_key(files: list[File], settings: CountSettings) -> str | None:
     lenient = replace(settings, skip_bad_records=True)  # The head is cut off, for one thing.
-    for location, _ in files[:100]:
-        file, head = Reading(str(location), lenient, Tally()), location.read(0, _HEAD_BYTES)
-        if key := records.json_column(read_blocks(pa.BufferReader(head), file), file):
+    for file in files[:100]:
+        head = read_head(file, settings, _HEAD_BYTES)
+        if key := records.json_column([head], Reading(str(file.location), lenient, Tally())):
             return key
     return settings.text_column
 
@@ -214,5 +266,5 @@ def _table(frame: DataFrame, settings: CountSettings, label: str, source: Column
     numbered = frame.toDF(*map(str, range(len(columns))))
     return Source(
         numbered.select(str(frame.columns.index(name)), source),
-        partial(parsing.read_table, settings),
+        partial(parsing.read_table, name, settings),
     )

@@ -33,7 +33,7 @@ def even_pieces(pieces: Iterable[Piece]) -> Iterator[Piece]:
     """Join small pieces, and cut large ones, so that each is a few megabytes. None is empty."""
     held: list[pa.Array] = []
     size = 0
-    for documents, continues in (part for piece in pieces for part in _cut(piece)):
+    for documents, continues, _ in (part for piece in pieces for part in _cut(piece)):
         if held and held[0].type != documents.type:
             yield Piece(pa.concat_arrays(held))
             held, size = [], 0

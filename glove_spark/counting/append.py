@@ -2,9 +2,11 @@
 
 from dataclasses import fields, replace
 from datetime import datetime, timedelta, timezone
+from typing import cast
 
 from pyspark.sql import SparkSession
 
+from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import Corpus, read_corpus
 from glove_spark.counting.batches import LEDGER, WORDS, Batch, new_batch, read_ledger
 from glove_spark.counting.vocabulary import Lists
@@ -15,7 +17,14 @@ from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import discard
 from glove_spark.storage.location import Location
 from glove_spark.storage.lock import locked
-from glove_spark.storage.manifest import MANIFEST, current_manifest, write_manifest
+from glove_spark.storage.manifest import (
+    FORMAT_VERSION,
+    as_manifest,
+    commit_manifest,
+    current_manifest,
+    repair_manifest,
+)
+from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.tables import DeltaPairs
 
 _RETENTION = timedelta(days=7)
@@ -23,20 +32,26 @@ _RETENTION = timedelta(days=7)
 
 def inherited_settings(counts: Counts) -> CountSettings:
     """Return an append's default settings. Its word lists are stored with the counts."""
-    own = set(READING) - {"document", "text_column"}  # Those two would change counts unnoticed.
+    own = set(READING) - {
+        "document",
+        "text_column",
+        "arrays",
+    }  # Those would change counts unnoticed.
     stored = {name: value for name, value in counts.manifest["settings"].items() if name not in own}
     return replace(CountSettings(**stored), vocab=None, stop_words=None)
 
 
-def append(
+def append_batch(
     spark: SparkSession,
     corpus: Corpus,
     root: Location,
     settings: CountSettings | None,
     progress: Progress,
+    allow_overlap: bool,
 ) -> Counts:
     """Add what is new in `corpus` as one batch. Appends to the same counts wait their turn."""
     with locked(root):
+        repair_manifest(root)
         earlier = Counts.open(root.uri, spark)
         if "history" not in earlier.manifest:
             raise GloveError(
@@ -51,26 +66,36 @@ def append(
         _tidy(earlier)
         version = table.version
         documents = read_corpus(spark, corpus, settings, progress, ledger)
+        documents = admit(
+            documents, ledger, settings, progress, appending=True, allow_overlap=allow_overlap
+        )
         if not documents.sources:
             progress.note("Nothing is new: all of this has been counted before")
             return earlier
+        words = [name for name in earlier.manifest["files"] if f"/{WORDS}/" in name]
+        earlier.require_checksums(words, spark)
         folder = new_batch(earlier.data)
         try:
             batch = Batch(documents, lists, ledger, settings, earlier)
-            manifest = earlier.manifest | batch.write(folder, progress, lambda _: None)
-            overtaken = current_manifest(root).get("batch") != earlier.manifest["batch"]
-            if overtaken or manifest["delta_version"] > version + 1:
+            facts = batch.write(folder, progress, lambda _: None)
+            manifest = as_manifest({**earlier.manifest, **facts, "format_version": FORMAT_VERSION})
+            overtaken = _current_batch(root) != earlier.manifest["batch"]
+            if overtaken or facts["delta_version"] > version + 1:
                 raise GloveError(f"Another job wrote {root} meanwhile. Append again.")
-            write_manifest(root / MANIFEST, manifest)
+            commit_manifest(root, manifest)
         except BaseException:
-            if current_manifest(root).get("batch") != folder.name:
+            if _current_batch(root) != folder.name:
                 discard(earlier.data, folder.name)
             raise
-        counts = Counts(root, manifest)
+        counts = Counts(root, cast(CountsManifest, manifest))
         _tidy(counts)
         if counts.is_merged and _has_expired_files(counts):
             table.vacuum()
         return counts
+
+
+def _current_batch(root: Location) -> object:
+    return dict(current_manifest(root) or {}).get("batch")
 
 
 def _checked(

@@ -9,26 +9,27 @@ Delta commits a batch's rows, and then the manifest, which names the table's ver
 batch. Rows that a killed job left beyond that version are rolled back by the next.
 """
 
-import json
 import secrets
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
 from functools import partial
 from typing import Any
+
+import msgspec
 
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.sources import Documents
 from glove_spark.counting.frequencies import add_frequencies
 from glove_spark.counting.pairs import count_pairs
 from glove_spark.counting.vocabulary import Census, Earlier, Lists, count_words
-from glove_spark.errors import reporting_damage
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.stage import spark_stage
+from glove_spark.storage.checksums import crc32_of_all
 from glove_spark.storage.counts import PAIRS, Counts
 from glove_spark.storage.location import Location
-from glove_spark.storage.manifest import listed_files
+from glove_spark.storage.stored import listed_files
 from glove_spark.storage.tables import DeltaPairs
 
 WORDS, LEDGER = "words", "ledger.json"
@@ -41,11 +42,15 @@ _MOST_BATCHES_APART = 64
 _ALWAYS_COMPACTED = 500_000
 
 
+class _LedgerFile(msgspec.Struct):
+    ledger: Ledger
+    lists: Lists
+
+
 def read_ledger(counts: Counts) -> tuple[Ledger, Lists]:
-    file = counts.batch / LEDGER
-    with file.reading() as path, reporting_damage(file):
-        stored = json.loads(path.read_bytes())
-    return Ledger(**stored["ledger"]), Lists(*stored["lists"])
+    with counts.reading(f"{counts.manifest['batch']}/{LEDGER}") as path:
+        stored = msgspec.json.decode(path.read_bytes(), type=_LedgerFile)
+    return stored.ledger, stored.lists
 
 
 def new_batch(data: Location) -> Location:
@@ -81,7 +86,7 @@ class Batch:
         approve(census)
         census.vocabulary.write(folder)
         with (folder / LEDGER).writing() as file:
-            file.write_text(json.dumps({"ledger": asdict(self.ledger), "lists": self.lists}))
+            file.write_bytes(msgspec.json.encode(_LedgerFile(self.ledger, self.lists)))
         with spark_stage(spark, progress, "Compacting" if compacts else "Counting pairs"):
             old_rows = earlier if compacts else None
             cells = count_pairs(self.documents, census, self.settings, table, old_rows)
@@ -91,7 +96,7 @@ class Batch:
     def _recorded(
         self, facts: dict[str, Any], folder: Location, table: DeltaPairs, merged: bool
     ) -> dict[str, Any]:
-        old = self.earlier.manifest if self.earlier else {}
+        old: Mapping[str, Any] = self.earlier.manifest if self.earlier else {}
         history = old.get("history", [])
         entry = {
             "version": len(history),
@@ -112,7 +117,11 @@ class Batch:
         files = table.follow(files, old.get("delta_version", -1), entry["delta_version"])
         files |= {f"{folder.name}/{name}": size for name, size in listed_files(folder).items()}
         settings = old.get("settings") or asdict(self.settings)
-        return {**entry, "settings": settings, "history": [*history, entry], "files": files}
+        crc32 = {name: crc for name, crc in old.get("crc32", {}).items() if name in files}
+        written = sorted(files.keys() - old.get("files", {}))
+        crc32 |= crc32_of_all(folder.parent, written, self.documents.spark)
+        lists = {"history": [*history, entry], "files": files, "crc32": crc32}
+        return {**entry, "settings": settings, **lists}
 
 
 def _needs_compaction(counts: Counts) -> bool:
@@ -120,6 +129,6 @@ def _needs_compaction(counts: Counts) -> bool:
     merged = next(entry for entry in reversed(history) if entry["pairs"] is not None)
     return bool(
         counts.stored_pairs < _ALWAYS_COMPACTED
-        or counts.stored_pairs > (1 + _MOST_REPEATED) * merged["pairs"]
+        or counts.stored_pairs > (1 + _MOST_REPEATED) * merged["stored_pairs"]
         or len(history) - merged["version"] > _MOST_BATCHES_APART
     )

@@ -10,8 +10,8 @@ from pyspark import Broadcast
 
 from glove_spark.arrays import Ints, Records
 from glove_spark.corpus.parsing import Batches
-from glove_spark.corpus.reading import Tally
-from glove_spark.corpus.sources import Documents, Read
+from glove_spark.corpus.reading import Piece, Tally
+from glove_spark.corpus.sources import Documents, changed_corpus
 from glove_spark.counting.blocks import PARTS_SCHEMA
 from glove_spark.counting.cells import by_block, cell_blocks, store_cell_parts
 from glove_spark.counting.pairs import to_ids
@@ -19,7 +19,6 @@ from glove_spark.counting.stream import BREAK
 from glove_spark.counting.vocabulary import Census
 from glove_spark.errors import GloveError
 from glove_spark.settings import CountSettings
-from glove_spark.spark.reports import partition_number
 from glove_spark.storage.counts import RECORD
 from glove_spark.storage.location import Location
 from glove_spark.storage.vocabulary import Vocabulary
@@ -39,7 +38,9 @@ def count_in_documents(
     vocabulary = documents.spark.sparkContext.broadcast(census.vocabulary)
     try:
         parts = documents.map(partial(_task, vocabulary, settings, ranges, blocks), PARTS_SCHEMA)
-        return {**store_cell_parts(parts, blocks, data), "contexts": total}
+        facts = store_cell_parts(parts, blocks, data)
+        documents.require_unchanged()
+        return {**facts, "contexts": total}
     finally:
         vocabulary.destroy()
 
@@ -49,13 +50,12 @@ def _task(
     settings: CountSettings,
     ranges: dict[tuple[int, int], range],
     blocks: int,
-    source: int,
-    read: Read,
+    pieces: Iterator[Piece],
+    tally: Tally,
     threads: int,
-    batches: Batches,
 ) -> Batches:
-    stream = to_ids(read(batches, Tally()), vocabulary.value, settings, threads)
-    return by_block(_cells(stream, ranges.get((source, partition_number()), range(0))), blocks)
+    stream = to_ids(pieces, vocabulary.value, settings, threads)
+    return by_block(_cells(stream, ranges.get(tally.task, range(0))), blocks)
 
 
 def _cells(stream: Iterable[Ints], numbers: range) -> Iterator[Records]:
@@ -65,9 +65,7 @@ def _cells(stream: Iterable[Ints], numbers: range) -> Iterator[Records]:
         documents = last + np.cumsum(is_word & (np.append(previous, ids[:-1]) == BREAK))
         last, previous = int(documents[-1]), ids[-1]
         if last >= numbers.stop:
-            raise GloveError(
-                "The corpus changed between its two readings. Cache it, and try again."
-            )
+            raise changed_corpus()
         keys, times = np.unique((documents << 32 | ids)[is_word], return_counts=True)
         cells = np.empty(len(keys), RECORD)
         cells["word"], cells["context"], cells["count"] = keys & 0xFFFFFFFF, keys >> 32, times

@@ -8,8 +8,9 @@ from pyspark.sql import SparkSession
 
 from glove_spark import __version__
 from glove_spark.corpus.ledger import Ledger
+from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import Corpus, Documents, read_corpus
-from glove_spark.counting import append as appending
+from glove_spark.counting.append import append_batch
 from glove_spark.counting.batches import Batch, new_batch
 from glove_spark.counting.documents import count_in_documents
 from glove_spark.counting.pairs import count_pairs
@@ -23,7 +24,8 @@ from glove_spark.spark.stage import explained_failures, spark_stage
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import find_counts, fingerprint
+from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.stored import find_counts
 from glove_spark.storage.tables import ParquetPairs
 
 
@@ -36,23 +38,27 @@ def count(
     *,
     overwrite: bool = False,
     append: bool = False,
+    allow_overlap: bool = False,
     progress: Progress = SILENT,
 ) -> Counts:
     """Count which words occur near which, and store the result in the folder `out`.
 
-    With `append`, add to the counts that are there. `settings` then default to theirs.
+    With `append`, add to the counts that are there. `settings` then default to theirs. New text
+    that repeats much of the earlier text is refused, unless `allow_overlap` is set.
     """
     root = locate(out, spark)
     if append and overwrite:
         raise GloveError("--append keeps the counts, and --overwrite replaces them. Choose one.")
+    if allow_overlap and not append:
+        raise GloveError("--allow-overlap is an option of --append. Add that, or leave it out.")
     if append and (existing := find_counts(root)):
         economize_addresses(spark)
-        return appending.append(spark, corpus, existing, settings, progress)
+        return append_batch(spark, corpus, existing, settings, progress, allow_overlap)
     settings = settings or CountSettings()
     settings = replace(settings, table_format="delta") if append else settings
     job = CountingJob.of(spark, corpus, settings, progress)
     with drafting(root, "counts", overwrite, job.origin) as draft:
-        counts = job.fill(draft)
+        counts = job.fill(draft, appending=append)
         draft.publish()
         draft.finish()
     return counts
@@ -64,7 +70,7 @@ class CountingJob:
 
     documents: Documents
     lists: Lists
-    ledger: Ledger | None
+    ledger: Ledger
     """Kept only by counts in Delta."""
     settings: CountSettings
     progress: Timed
@@ -74,8 +80,8 @@ class CountingJob:
         cls, spark: SparkSession, corpus: Corpus, settings: CountSettings, progress: Progress
     ) -> "CountingJob":
         economize_addresses(spark)
-        ledger = Ledger() if settings.table_format == "delta" else None
-        if ledger:
+        ledger = Ledger()
+        if settings.table_format == "delta":
             require_delta(spark)
         documents = read_corpus(spark, corpus, settings, progress, ledger)
         return cls(documents, Lists.read(spark, settings), ledger, settings, Timed(progress))
@@ -86,7 +92,13 @@ class CountingJob:
         stamp = self.documents.stamp
         return stamp and fingerprint(__version__, stamp, self.lists, asdict(self.settings))
 
-    def fill(self, draft: Draft, approve: Callable[[Census], None] = lambda _: None) -> Counts:
+    def fill(
+        self,
+        draft: Draft,
+        approve: Callable[[Census], None] = lambda _: None,
+        *,
+        appending: bool = False,
+    ) -> Counts:
         """Count into a draft and seal it, unless an earlier try has.
 
         `approve` sees the vocabulary before the long work, and may raise.
@@ -94,8 +106,11 @@ class CountingJob:
         if draft.result:
             self.progress.note("Using the counts that the interrupted job finished")
             return Counts(**vars(draft.result))
-        if self.ledger:
-            batch = Batch(self.documents, self.lists, self.ledger, self.settings, None)
+        if self.settings.table_format == "delta":
+            documents = admit(
+                self.documents, self.ledger, self.settings, self.progress, appending=appending
+            )
+            batch = Batch(documents, self.lists, self.ledger, self.settings, None)
             facts = batch.write(new_batch(draft.data), self.progress, approve)
         else:
             facts = self._write_parquet(draft.data, approve)
@@ -104,7 +119,9 @@ class CountingJob:
                 "No two words of the vocabulary share a line, so there is nothing to count. Put "
                 "each document on one line, use --document file, or lower --min-count."
             )
-        return Counts(**vars(draft.seal({**facts, "seconds": self.progress.seconds})))
+        return Counts(
+            **vars(draft.seal({**facts, "seconds": self.progress.seconds}, self.documents.spark))
+        )
 
     def _write_parquet(self, data: Location, approve: Callable[[Census], None]) -> dict[str, Any]:
         documents, settings = self.documents, self.settings

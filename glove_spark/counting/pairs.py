@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -11,7 +12,7 @@ from pyspark import Broadcast
 from glove_spark.arrays import Ints
 from glove_spark.corpus.parsing import Batches
 from glove_spark.corpus.reading import Piece, Tally
-from glove_spark.corpus.sources import Documents, Read
+from glove_spark.corpus.sources import Documents
 from glove_spark.corpus.tokens import even_pieces, tokens_of
 from glove_spark.counting.blocks import (
     PARTS_SCHEMA,
@@ -66,9 +67,12 @@ def count_pairs(
         else:
             parts = documents.map(job.sum_own, PARTS_SCHEMA)
         if earlier:
-            parts = parts.union(earlier.files(documents.spark).mapInArrow(job.reread, PARTS_SCHEMA))
+            reread = partial(job.reread, earlier.crc32)
+            parts = parts.union(earlier.files(documents.spark).mapInArrow(reread, PARTS_SCHEMA))
         small = full_blocks < blocks / 10
-        return store_blocks(parts, blocks, job.merge, window.triangular, table, small)
+        facts = store_blocks(parts, blocks, job.merge, window.triangular, table, small)
+        documents.require_unchanged()
+        return facts
     finally:
         vocabulary.destroy()
 
@@ -84,20 +88,21 @@ class _Job:
     blocks: int
     sharers: int
 
-    def sum_own(self, _: int, read: Read, threads: int, batches: Batches) -> Batches:
-        return self._sum(self._segments(read(batches, Tally()), threads))
+    def sum_own(self, pieces: Iterator[Piece], _: Tally, threads: int) -> Batches:
+        return self._sum(self._segments(pieces, threads))
 
-    def share(self, _: int, read: Read, threads: int, batches: Batches) -> Batches:
-        numbered = enumerate(self._segments(read(batches, Tally()), threads), partition_number())
+    def share(self, pieces: Iterator[Piece], _: Tally, threads: int) -> Batches:
+        numbered = enumerate(self._segments(pieces, threads), partition_number())
         return addressed(((n % self.sharers, segment) for n, segment in numbered), self.sharers)
 
     def sum_shared(self, batches: Batches) -> Batches:
         return self._sum(received(batches))
 
-    def reread(self, batches: Batches) -> Batches:
+    def reread(self, checksums: dict[str, int], batches: Batches) -> Batches:
         files = (file for batch in batches for file in zip(*batch.columns, strict=True))
         read = (
-            decode(path.as_py(), content.as_buffer(), _CELLS_AT_ONCE) for path, content in files
+            decode(path.as_py(), content.as_buffer(), checksums, _CELLS_AT_ONCE)
+            for path, content in files
         )
         for rows in chain.from_iterable(read):
             yield from addressed(as_parts(rows, self.window.unit, self.blocks), self.blocks)

@@ -7,7 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glove_spark.arrays import Doubles, Ints
-from glove_spark.jit import inline, kernel
+from glove_spark.corpus.hashes import scramble
+from glove_spark.jit import kernel
 
 BREAK = -1
 """Stands between documents in a stream. No window crosses it."""
@@ -66,14 +67,6 @@ def segments(stream: Iterable[Ints], size: int, reach: int) -> Iterator[Ints]:
     yield np.concatenate([edge, before, held, edge])
 
 
-@inline
-def _scramble(x: np.uint64) -> np.uint64:
-    """SplitMix64's output function."""
-    x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
-    x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
-    return x ^ x >> np.uint64(31)
-
-
 @kernel
 def _fill(
     ids: Ints,
@@ -90,14 +83,14 @@ def _fill(
         # A token's luck depends on its document's opening and on the words up to it, and so not
         # on which task reads it, or in what pieces.
         if not begun:
-            luck = _scramble(seed + step)
+            luck = scramble(seed + step)
             for at in range(start, start + min(length, _OPENING)):
                 luck = (luck ^ np.uint64(ids[at] + 1)) * step
         for at in range(start, start + length):
             word = ids[at]
             luck += step * np.uint64(word + 2)
             if word != _UNKNOWN and (
-                chances[word] >= 1 or _scramble(luck) < chances[word] * 2.0**64
+                chances[word] >= 1 or scramble(luck) < chances[word] * 2.0**64
             ):
                 stream[size] = word
                 size += 1

@@ -11,14 +11,14 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from glove_spark.corpus.folding import normalize
+from glove_spark.corpus.omissions import review_tallies
 from glove_spark.corpus.parsing import Batches
 from glove_spark.corpus.reading import Piece, Tally
-from glove_spark.corpus.sources import Documents, Read
+from glove_spark.corpus.sources import Documents
 from glove_spark.corpus.tokens import LONGEST_TOKEN, even_pieces, tokenize, tokens_of
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings, Tokenizer
-from glove_spark.spark.reports import Reports, new_reports, partition_number, report
 from glove_spark.storage.location import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import read_word_list
@@ -99,12 +99,10 @@ def count_words(
     # Whether the corpus is text or tokens is not known yet, so allow for both spellings.
     folded = lists.folded() if settings.tokenizer == "words" and any(lists) else lists
     wanted = _strings(lists.fixed + folded.fixed) if lists.fixed else None
-    reports = new_reports(documents.spark)
-    task = partial(_count_locally, settings.tokenizer, wanted, reports)
+    task = partial(_count_locally, settings.tokenizer, wanted)
     kept = totals(documents.map(task, "word string, frequency long"))
     table = _contenders(kept, settings, lists, len(lists.stop) + len(folded.stop), earlier)
-    tallies = [tally for _, tally in sorted(reports.value.items())]
-    _note_omissions(tallies, progress)
+    review_tallies(tallies := documents.tallies(), settings, progress)
     if not (tokens := sum(tally.tokens for tally in tallies)) and not earlier:
         raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
 
@@ -185,26 +183,12 @@ def _with_frequencies(words: pa.StringArray, seen: pa.Table, progress: Progress)
     return pa.table({"word": words, "frequency": pc.fill_null(frequencies, 0)})
 
 
-def _note_omissions(tallies: list[Tally], progress: Progress) -> None:
-    if first := next((tally.first_skipped for tally in tallies if tally.skipped), None):
-        progress.note(f"Skipping bad records. For one, {first}")
-    if keyless := sum(tally.keyless for tally in tallies):
-        progress.note(f"{keyless:,} JSON record(s) lack the key of the text, and count as empty")
-    flags = [item for tally in tallies for item in tally.has_text.items()]
-    if blank := {name for name, _ in flags} - {name for name, has_text in flags if has_text}:
-        progress.note(
-            f"The column is absent or all null in {len(blank)} file(s), such as {min(blank)}"
-        )
-
-
 def _count_locally(
     tokenizer: Tokenizer,
     wanted: pa.StringArray | None,
-    reports: Reports,
-    source: int,
-    read: Read,
+    pieces: Iterator[Piece],
+    tally: Tally,
     threads: int,
-    batches: Batches,
 ) -> Batches:
     def count(piece: Piece) -> tuple[Piece, Any, pa.Table]:
         documents = tokens_of(piece, tokenizer)
@@ -220,9 +204,9 @@ def _count_locally(
             sums = sums.filter(pc.is_in(sums["word"], wanted.cast(pa.large_string())))
         yield from sums.cast(pa.schema({"word": pa.string(), "frequency": pa.int64()})).to_batches()
 
-    tally, begun = Tally(task=(source, partition_number())), False
+    begun = False
     tables: list[pa.Table] = []
-    for piece, lengths, table in map_ahead(count, even_pieces(read(batches, tally)), threads):
+    for piece, lengths, table in map_ahead(count, even_pieces(pieces), threads):
         tally.split_text |= pa.types.is_large_string(piece.documents.type)
         tally.tokens += int(lengths.sum())
         # A document that is cut into pieces counts where its first token is.
@@ -236,4 +220,3 @@ def _count_locally(
             tables.clear()
     if tables:
         yield from summed(tables)
-    report(reports, tally, source)

@@ -66,7 +66,7 @@ def import_counts(
             cells = store_cells(job.frame, job.to_cells, job.cells, draft.data)
         facts: dict[str, Any] = {"words": len(job.vocabulary), "tokens": job.tokens, **cells}
         return Counts(
-            **vars(draft.commit({**facts, "settings": {}, "imported": {"format": format}}))
+            **vars(draft.commit({**facts, "settings": {}, "imported": {"format": format}}, spark))
         )
 
 

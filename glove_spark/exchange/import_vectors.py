@@ -10,13 +10,15 @@ import pyarrow as pa
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.exchange import stanford
+from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import VectorFormat
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.location import Location, PathLike, locate
 from glove_spark.storage.model import Model, only_sums, write_model
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import WordList
-from glove_spark.vectors.files import read_vectors, require_finite, vector_format_of
+from glove_spark.vectors.files import is_vector_file, read_vectors, require_finite, vector_format_of
+from glove_spark.vectors.publishing import commit_model
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -30,28 +32,29 @@ def import_vectors(
     vocab: PathLike | None = None,
     spark: SparkSession | None = None,
     overwrite: bool = False,
+    progress: Progress = SILENT,
 ) -> Model:
     """Store a file's vectors as a model. Stanford's binary and NumPy files need a `vocab`."""
     source, listed = locate(file, spark), locate(vocab, spark) if vocab else None
-    if not (source.exists() if format == "parquet" else source.is_file()):
+    if not (source.exists() if format == "parquet" else is_vector_file(source)):
         raise GloveError(f"{source} does not exist, or is not a file. Check the path.")
-    format = format or vector_format_of(source)
+    named = format or vector_format_of(source)
     with drafting(locate(out, spark), "model", overwrite) as draft:
-        (words, counts), sides = _read(source, format, listed)
+        (words, counts), sides = _read(source, format, listed, progress)
         frequencies = np.array(counts or np.zeros(len(words)), np.int64)
         facts = {
             **write_model(draft.data, Vocabulary(pa.array(words, pa.string()), frequencies), sides),
             "epochs": 0,
             "cost": None,
-            "imported": {"file": source.name, "format": format},
+            "imported": {"file": source.name, "format": named},
         }
-        return Model(**vars(draft.commit(facts)))
+        return commit_model(draft, facts, progress)
 
 
 def _read(
-    file: Location, format: VectorFormat, vocab: Location | None
+    file: Location, given: VectorFormat | None, vocab: Location | None, progress: Progress
 ) -> tuple[WordList, list[Floats]]:
-    if format == "stanford":
+    if (format := given or vector_format_of(file)) == "stanford":
         entries = stanford.find_vocab(file, vocab)
         sides = stanford.read_vectors(file, len(entries.words))
         for side in sides:
@@ -64,7 +67,7 @@ def _read(
     elif vocab:
         raise GloveError(f"--format {format} holds its own words. Leave --vocab out.")
     else:
-        words, vectors = read_vectors(file, format)
+        words, vectors = read_vectors(file, given, progress)
         entries = WordList(words, None)
     return entries, only_sums(vectors)
 

@@ -3,17 +3,14 @@
 from pathlib import Path
 
 import numpy as np
-import pyarrow.compute as pc
 
-from glove_spark.arrays import Floats, Records
+from glove_spark.arrays import Floats, Ints, Records
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.storage.counts import RECORD, Counts, Rows
 from glove_spark.storage.location import Location
 from glove_spark.storage.word_lists import WordList, read_word_list, write_word_list
-
-UNWRITABLE = r"[ \t\r\n\v\f\x00]|^\x{feff}|^\C{1000}"
-"""Its programs read words with scanf, into 1,000 bytes."""
+from glove_spark.vectors.writing import unwritable
 
 
 def vocab_beside(file: Location) -> Location:
@@ -26,7 +23,15 @@ def find_vocab(file: Location, given: Location | None) -> WordList:
     beside = (place for place in (vocab_beside(file), file.parent / "vocab.txt") if place.exists())
     if not (found := given or next(beside, None)):
         raise GloveError(f"{file} does not hold its words. Give their file with --vocab.")
-    return read_word_list(found)
+    entries = read_word_list(found)
+    if (own := vocab_beside(file)) != found and own.exists():
+        theirs = read_word_list(own).words
+        if theirs != entries.words and sorted(theirs) == sorted(entries.words):
+            raise GloveError(
+                f"{found} has the words of {own} in another order, so they would get each other's "
+                "rows. Leave --vocab out."
+            )
+    return entries
 
 
 def holds_counts(file: Location) -> bool:
@@ -39,33 +44,33 @@ def holds_counts(file: Location) -> bool:
 def write_counts(counts: Counts, records: Path, vocab: Path, progress: Progress) -> None:
     counts.require_word_contexts()
     vocabulary = counts.vocabulary()
-    if len(
-        unfit := vocabulary.words.filter(pc.match_substring_regex(vocabulary.words, UNWRITABLE))
-    ):
-        raise GloveError(
-            f"Stanford's programs would misread {len(unfit):,} word(s), such as "
-            f"{unfit[0].as_py()[:60]!r}. Count again with those in --stop-words."
-        )
-    words = vocabulary.words.to_pylist()
+    if problem := unwritable(vocabulary.words, "stanford")[1]:
+        raise GloveError(f"The counts have {problem}. Count again with those in --stop-words.")
+    # After an append, ids do not follow frequency. An exported model does, and shares vocab.txt.
+    order = vocabulary.by_frequency()
+    numbers, words = (
+        np.argsort(order).astype(np.int32) + 1,
+        vocabulary.words.take(order).to_pylist(),
+    )
     if "<unk>" in words:
         progress.note("Stanford's glove cannot save vectors for <unk>. Rename it in vocab.txt")
-    write_word_list(vocab, WordList(words, vocabulary.frequencies.tolist()))
+    write_word_list(vocab, WordList(words, vocabulary.frequencies[order].tolist()))
     # The first id of a one-sided record is the earlier word.
     swap = counts.manifest["settings"].get("context") == "left"
     from glove_spark.counting.merging import merged_rows  # It loads numba.
 
     with records.open("wb") as file:
         for rows in merged_rows(counts):
-            cells = _records(rows, swap)
+            cells = _records(rows, numbers, swap)
             file.write(cells.view(np.uint8).data)
             if counts.triangular:
-                mirrored = _records(rows, swap=True)[cells["word"] != cells["context"]]
+                mirrored = _records(rows, numbers, swap=True)[cells["word"] != cells["context"]]
                 file.write(mirrored.view(np.uint8).data)
 
 
-def _records(rows: Rows, swap: bool) -> Records:
+def _records(rows: Rows, numbers: Ints, swap: bool) -> Records:
     cells = np.empty(len(rows.counts), RECORD)
-    ids = np.repeat(rows.words, np.diff(rows.offsets)) + 1, rows.contexts + 1
+    ids = np.repeat(numbers[rows.words], np.diff(rows.offsets)), numbers[rows.contexts]
     (cells["word"], cells["context"]), cells["count"] = ids[:: -1 if swap else 1], rows.counts
     return cells
 

@@ -3,6 +3,7 @@
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from typing import Any
 
 from pyspark.ml import Estimator
@@ -39,7 +40,8 @@ class GloVe(
 
     def _fit(self, dataset: DataFrame) -> GloVeModel:
         require_classic(spark := dataset.sparkSession)
-        counting, training = self._settings(CountSettings), self._settings(TrainSettings)
+        counting = replace(self._settings(CountSettings), arrays="tokens")
+        training = self._settings(TrainSettings)
         tokens = dataset.select(tokens_column(dataset, self.getInputCol()).alias("text"))
         with self._work_folder(spark) as folder:
             counts = count(spark, tokens, (folder / "counts").uri, counting)

@@ -62,7 +62,8 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
             raise GloveError(f"The column {output!r} already exists. Set another outputCol.")
         context = dataset.sparkSession.sparkContext
         if context.applicationId not in self._sent:  # Copies of the model share this.
-            self._sent[context.applicationId] = context.broadcast(Averager.of(self.vectors))
+            needed = Averager(self.vectors.lexicon, self.vectors.array)
+            self._sent[context.applicationId] = context.broadcast(needed)
         averager = self._sent[context.applicationId]
 
         # One string a document crosses to Python several times as fast as an array of them.

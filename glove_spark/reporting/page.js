@@ -109,7 +109,10 @@ function choose(word) {
 
 function search() {
   const typed = byId("search").value.trim();
-  const id = ids.get(byId("search").value) ?? ids.get(typed) ?? ids.get(typed.toLowerCase().normalize("NFC"));
+  // The rule of every query: as typed, or else in lower case, or else in any case.
+  const fold = (word) => word.toLowerCase().normalize("NFC");
+  const folded = fold(typed);
+  const id = ids.get(byId("search").value) ?? ids.get(typed) ?? ids.get(folded) ?? ids.get(words.find((word) => fold(word) === folded));
   const table = byId("neighbors");
   table.replaceChildren();
   const among = `the ${brief(words.length)} most frequent words`;

@@ -2,6 +2,7 @@
 
 import os
 import re
+import resource
 import shutil
 import sys
 import tempfile
@@ -17,6 +18,8 @@ from glove_spark.machine import machine_memory
 from glove_spark.spark.delta import delta_settings, has_delta_jars
 from glove_spark.spark.resources import is_local
 from glove_spark.spark.stage import SPARK_FAILURES, root_cause
+
+_LEAST_OPEN_FILES = 512
 
 _TUNING = {
     "spark.app.name": "glove-spark",
@@ -85,6 +88,7 @@ def start_spark(
         return _create(delta_settings(chosen, fetch=False) if supplied else chosen)
 
     _require_java()
+    _require_open_files()
     chosen = delta_settings(chosen, fetch=True) if delta else chosen
     if is_local(chosen.setdefault("spark.master", "local[*]")):
         os.environ.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
@@ -118,6 +122,16 @@ def _require_java() -> None:
             f"Spark needs Java 17 or later, but {where}. Install it (for example with "
             "`apt install openjdk-17-jre-headless` or `brew install openjdk@17`), and put it on "
             "PATH or point JAVA_HOME at it."
+        )
+
+
+def _require_open_files() -> None:
+    """The JVM raises its own limit to the hard one, and keeps Spark's 280 JARs open."""
+    _, limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if limit != resource.RLIM_INFINITY and limit < _LEAST_OPEN_FILES:
+        raise GloveError(
+            f"Spark needs at least {_LEAST_OPEN_FILES} open files, but the limit is {limit}. Run "
+            "it where `ulimit -Hn` is higher, such as 4096."
         )
 
 

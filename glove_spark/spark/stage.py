@@ -33,6 +33,7 @@ _REMEDIES = {
     "worker exited unexpectedly": "A Python worker was killed, most likely for lack of memory. Use "
     "a smaller --dim or --max-vocab or, on a cluster, more --partitions.",
     "No space left on device": _DISK_FULL,
+    "Too many open files": "Spark reached the limit on open files. Raise it with `ulimit -n`.",
     "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "
     "or spark.executor.memory on a cluster, with --conf.",
     "MemoryError": "A Python worker ran out of memory. Use more --partitions, or a smaller "

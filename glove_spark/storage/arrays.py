@@ -1,5 +1,6 @@
-"""NumPy files with a checksum, which the manifest keeps under ``checksums``."""
+"""NumPy files, which are written without a copy of the array."""
 
+import io
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -8,9 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glove_spark.errors import reporting_damage
 from glove_spark.storage.location import Location
-from glove_spark.storage.manifest import Stored
+from glove_spark.storage.stored import Stored, require_checksum
 
 _ROWS_AT_ONCE = 4096
 
@@ -28,22 +28,22 @@ def write_arrays(data: Location, arrays: Mapping[str, NDArray[Any]]) -> dict[str
 def write_rows(
     path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], blocks: Iterable[NDArray[Any]]
 ) -> int:
-    """Write a NumPy file from blocks of its rows, and return their CRC-32."""
-    header, checksum = {"descr": dtype.str, "fortran_order": False, "shape": shape}, 0
+    """Write a NumPy file from blocks of its rows, and return its CRC-32."""
+    layout = {"descr": dtype.str, "fortran_order": False, "shape": shape}
+    np.lib.format.write_array_header_1_0(header := io.BytesIO(), layout)
+    checksum = zlib.crc32(header.getvalue())
     with path.open("wb") as file:
-        np.lib.format.write_array_header_1_0(file, header)
+        file.write(header.getvalue())
         for rows in map(np.ascontiguousarray, blocks):
             checksum = zlib.crc32(rows.data, checksum)
             file.write(rows.data)
     return checksum
 
 
-def read_array(stored: Stored, name: str, *, mapped: bool) -> NDArray[Any]:
+def read_array(stored: Stored[Any], name: str, *, mapped: bool) -> NDArray[Any]:
     """Read an array and check it. A mapped one is read-only."""
-    location = stored.data / f"{name}.npy"
-    with location.reading() as file, reporting_damage(location):
-        array = np.asarray(np.load(file, mmap_mode="r" if mapped else None))
-        expected = stored.manifest.get("checksums", {}).get(location.name)
-        if expected is not None and zlib.crc32(array.data) != expected:
-            raise ValueError("its checksum is wrong")
+    with stored.reading(file := f"{name}.npy") as path:
+        array = np.asarray(np.load(path, mmap_mode="r" if mapped else None))
+        if "checksums" in stored.manifest:
+            require_checksum(stored.manifest["checksums"], file, zlib.crc32(array.data))
     return array

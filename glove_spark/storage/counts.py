@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, NamedTuple, cast
+import zlib
+from collections.abc import Iterator, Mapping
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -11,9 +12,11 @@ import pyarrow.parquet as pq
 
 from glove_spark.arrays import Doubles, Ints, spans
 from glove_spark.errors import GloveError, reporting_damage
+from glove_spark.storage.checksums import base_name
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import Stored, find_stored
-from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.storage.records import CountsManifest
+from glove_spark.storage.stored import Stored, find_stored, require_checksum
+from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
@@ -62,7 +65,7 @@ class Rows(NamedTuple):
         )
 
 
-class Counts(Stored):
+class Counts(Stored[CountsManifest]):
     """Stored co-occurrence counts."""
 
     @classmethod
@@ -93,12 +96,12 @@ class Counts(Stored):
 
     @property
     def words(self) -> int:
-        return int(self.manifest["words"])
+        return self.manifest["words"]
 
     @property
     def contexts(self) -> int:
         """Columns of the matrix: the words, or the documents."""
-        return int(self.manifest.get("contexts", self.words))
+        return self.manifest.get("contexts", self.words)
 
     def require_word_contexts(self) -> None:
         if "contexts" in self.manifest:
@@ -115,7 +118,7 @@ class Counts(Stored):
     @property
     def pairs(self) -> int | None:
         """Non-zero cells of the whole matrix. After an append, only `info` works that out."""
-        return cast(int | None, self.manifest["pairs"])
+        return self.manifest["pairs"]
 
     @property
     def is_merged(self) -> bool:
@@ -125,7 +128,7 @@ class Counts(Stored):
     @property
     def stored_pairs(self) -> int:
         """Non-zero cells of the whole matrix, each as often as it is stored."""
-        return int(self.manifest.get("stored_pairs", self.manifest["pairs"]))
+        return self.manifest.get("stored_pairs", self.pairs or 0)
 
     @property
     def batch(self) -> Location:
@@ -135,19 +138,32 @@ class Counts(Stored):
     @property
     def triangular(self) -> bool:
         """Whether the matrix is symmetric, and only cells with context id <= word id are stored."""
-        return bool(self.manifest["triangular"])
+        return self.manifest["triangular"]
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.read(self.batch)
+        batch = self.manifest.get("batch")
+        return Vocabulary.read(self, f"{batch}/{VOCABULARY}" if batch else VOCABULARY)
 
     def pair_files(self) -> list[Location]:
         return [self.data / name for name in self.manifest["files"] if name.startswith(PAIRS)]
 
     def rows(self) -> Iterator[Rows]:
         """Read the stored rows in this process, a few at a time."""
+        read, checksums = 0, self.crc32
         for file in self.pair_files():
-            with file.reading() as path:
-                yield from decode(str(file), path.read_bytes(), 1 << 19)
+            for rows in decode(str(file), file.read_all(), checksums, 1 << 19):
+                rows.require_within(self.words, self.contexts)
+                read += rows.tally(self.triangular)[0]
+                yield rows
+        self.require_pairs(read)
+
+    def require_pairs(self, read: int) -> None:
+        """Check the number of cells that were read, since earlier formats have no checksums."""
+        if read != self.stored_pairs:
+            raise GloveError(
+                f"{self.data / PAIRS} should have {self.stored_pairs:,} pairs, but {read:,} were "
+                "read. Restore it, or count again."
+            )
 
     def files(self, spark: SparkSession) -> DataFrame:
         """Return a row with the ``path`` and ``content`` of each file of pairs, for `decode`.
@@ -159,10 +175,12 @@ class Counts(Stored):
         return files.select("path", "content")
 
 
-def decode(name: str, file: bytes, cells: int) -> Iterator[Rows]:
+def decode(name: str, file: bytes, checksums: Mapping[str, int], cells: int) -> Iterator[Rows]:
     """Read a file of pairs, about `cells` at a time."""
     with reporting_damage(name):
-        parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=True)
+        require_checksum(checksums, listed := f"{PAIRS}/{base_name(name)}", zlib.crc32(file))
+        unchecked = listed not in checksums
+        parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=unchecked)
         waiting: list[pa.RecordBatch] = []
         for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE):
             waiting.append(batch)

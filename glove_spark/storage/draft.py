@@ -1,41 +1,46 @@
 """Writing a result, so that readers see all of it or none of it, whenever the job is killed.
 
-1. A job *claims* a new data folder, and writes its files there.
-2. It *seals* the folder with a copy of the manifest. From here on, the same job started again
-   takes the folder over instead of redoing the work.
-3. In its turn at the lock, it *publishes* the manifest, and condemns every other data folder, so
-   that no slower job can publish one.
-4. It deletes the condemned folders, and its seal.
-
-No folder is renamed, which object stores cannot do. The old result stays until the new is whole.
+A job *claims* a new data folder, *seals* it once its files are whole, and *publishes* it.
+docs/formats.md has the protocol.
 """
+
+from __future__ import annotations
 
 import re
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
+from glove_spark.storage.checksums import crc32_of_all
 from glove_spark.storage.location import Location
 from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import (
+    COPY,
     FORMAT_VERSION,
     MANIFEST,
-    Kind,
-    Stored,
+    as_manifest,
+    commit_manifest,
     current_manifest,
-    listed_files,
+    data_folders,
     read_manifest,
+    repair_manifest,
     stored_kind,
     write_manifest,
 )
+from glove_spark.storage.records import Kind
+from glove_spark.storage.stored import Stored, listed_files
 
-_DATA = re.compile(r"data-[0-9a-f]{16}")
-CLAIM, _SEAL, _CONDEMNED = "_glove-spark", "_sealed.json", "_condemned"
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
+
+CLAIM, _UNPUBLISHED = "_glove-spark", "_unpublished"
+_SEAL, _CONDEMNED = "_sealed.json", "_condemned"
 # All that this tool, or Spark for it, writes in a data folder. Nothing else is ever deleted.
 _OURS = re.compile(
-    rf"{CLAIM}|{_SEAL}|(batch-[0-9a-f]{{16}}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
+    rf"{CLAIM}|{_UNPUBLISHED}|{_SEAL}|{COPY}"
+    r"|(batch-[0-9a-f]{16}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
     r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
     r"|(pairs|batch-[0-9a-f]{16}/words)/"
     r"((_temporary|_delta_log|__magic[^/]*)/.*|\.glove-spark-.*|"
@@ -59,20 +64,22 @@ class Draft:
         self._check_writable()
         if not self.result:
             (self.data / CLAIM).touch()
+            (self.data / _UNPUBLISHED).touch()
 
     @property
     def is_current(self) -> bool:
         """Whether the manifest names this draft's files."""
-        return current_manifest(self.root).get("data") == self.data.name
+        manifest = current_manifest(self.root)
+        return manifest is not None and manifest["data"] == self.data.name
 
-    def seal(self, facts: dict[str, Any]) -> Stored:
-        """Declare the files in `data` whole."""
-        files = facts["files"] if "files" in facts else listed_files(self.data)
-        head = {
-            "kind": self._kind,
-            "format_version": FORMAT_VERSION if {"history", "contexts"} & set(facts) else 1,
-        }
-        manifest = {**head, **facts, "origin": self.origin, "data": self.data.name, "files": files}
+    def seal(self, facts: dict[str, Any], spark: SparkSession | None = None) -> Stored[Any]:
+        """Declare the files in `data` whole. `spark` reads those that `facts` has no CRC for."""
+        files = facts.get("files") or listed_files(self.data)
+        known = facts.get("crc32", {})
+        crc32 = known | crc32_of_all(self.data, sorted(files.keys() - known), spark)
+        head = {"kind": self._kind, "format_version": FORMAT_VERSION}
+        tail = {"origin": self.origin, "data": self.data.name, "files": files, "crc32": crc32}
+        manifest = as_manifest(head | facts | tail)
         self.require_claim()
         write_manifest(self.data / _SEAL, manifest)
         self.result = Stored(self.root, manifest)
@@ -83,22 +90,25 @@ class Draft:
         if not _is_claimed(self.data):
             raise GloveError(f"Another job wrote {self.root} meanwhile. Give each its own --out.")
 
-    def publish(self) -> Stored:
+    def publish(self) -> Stored[Any]:
         """Make the sealed files the result."""
         assert self.result
         with locked(self.root):
             self.require_claim()
             self._check_writable()
-            if not self.is_current:  # Otherwise an append may have moved it on since.
-                write_manifest(self.root / MANIFEST, self.result.manifest)
-            for other in _data_folders(self.root):
+            if self.is_current:  # An append may have changed the manifest since.
+                repair_manifest(self.root)
+            else:
+                commit_manifest(self.root, self.result.manifest)
+            (self.data / _UNPUBLISHED).remove()
+            for other in data_folders(self.root):
                 if other != self.data and (other / CLAIM).exists():
                     (other / _CONDEMNED).touch()
         return self.result
 
     def sweep(self) -> None:
         """Delete the folders that `publish` condemned."""
-        for other in _data_folders(self.root):
+        for other in data_folders(self.root):
             if (other / _CONDEMNED).exists():
                 _discard(other)
             other.remove()  # If it is empty, its job was killed before it could claim it.
@@ -108,9 +118,9 @@ class Draft:
         self.sweep()
         (self.data / _SEAL).remove()
 
-    def commit(self, facts: dict[str, Any]) -> Stored:
+    def commit(self, facts: dict[str, Any], spark: SparkSession | None = None) -> Stored[Any]:
         """Seal, publish and finish."""
-        self.seal(facts)
+        self.seal(facts, spark)
         stored = self.publish()
         self.finish()
         return stored
@@ -122,7 +132,7 @@ class Draft:
             _discard(self.data)
 
     def _check_writable(self) -> None:
-        """Refuse an output that would replace something without leave."""
+        """Refuse an output that would replace something without --overwrite."""
         root = self.root
         if root.is_file():
             raise GloveError(f"{root} is a file, but the output is a folder. Choose another --out.")
@@ -137,6 +147,12 @@ class Draft:
             )
         if found and not self._overwrite and not self.is_current:
             raise GloveError(f"{root} already exists. Choose another --out, or add --overwrite.")
+        for data in [] if found or self._overwrite else data_folders(root):
+            if data != self.data and _was_published(data):
+                raise GloveError(
+                    f"{root / MANIFEST} is missing, but {data} may hold a finished result. Restore "
+                    "that file, choose another --out, or replace the result with --overwrite."
+                )
 
 
 @contextmanager
@@ -162,8 +178,10 @@ def drafting(
 
 def delete_result(root: Location) -> None:
     """Delete a result that this tool keeps for itself, with its drafts."""
+    for data in data_folders(root):
+        (data / COPY).remove()
     (root / MANIFEST).remove()
-    for data in _data_folders(root):
+    for data in data_folders(root):
         _discard(data)
     for name in root.names():
         if name.startswith(".glove-spark-"):
@@ -171,9 +189,9 @@ def delete_result(root: Location) -> None:
     root.remove()
 
 
-def _data_folders(root: Location) -> list[Location]:
-    names = [] if root.is_file() else sorted(root.names())
-    return [root / name for name in names if _DATA.fullmatch(name)]
+def _was_published(data: Location) -> bool:
+    """Formats 1 and 2 did not mark their drafts, so those count as published too."""
+    return _is_claimed(data) and not (data / _UNPUBLISHED).exists() and bool(listed_files(data))
 
 
 def _is_claimed(data: Location) -> bool:
@@ -181,11 +199,11 @@ def _is_claimed(data: Location) -> bool:
     return not (data / _CONDEMNED).exists() and (data / CLAIM).exists()
 
 
-def _find_sealed(root: Location, origin: str) -> Stored | None:
-    for data in _data_folders(root):
+def _find_sealed(root: Location, origin: str) -> Stored[Any] | None:
+    for data in data_folders(root):
         if (data / _SEAL).exists() and _is_claimed(data):
             sealed = Stored(root, read_manifest(data / _SEAL))
-            if sealed.manifest["origin"] == origin and not sealed.damage():
+            if sealed.manifest.get("origin") == origin and not sealed.damage():
                 return sealed
     return None
 
@@ -194,8 +212,8 @@ def discard(data: Location, name: str) -> None:
     """Delete our files at or below a name in a data folder, and the folders left empty."""
     location = data / name if name else data
     if not location.is_file():
-        # The claim goes last, so that the next job knows whose these are if this one is killed.
-        for child in sorted(location.names(), key=CLAIM.__eq__):
+        # The markers go last, so that the next job knows what these are if this one is killed.
+        for child in sorted(location.names(), key=lambda n: (n == CLAIM, n == _UNPUBLISHED)):
             discard(data, f"{name}/{child}".lstrip("/"))
     elif not _OURS.fullmatch(name):
         return

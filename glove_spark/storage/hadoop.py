@@ -97,27 +97,26 @@ class HadoopLocation(Location):
     def writing(self) -> Iterator[Path]:
         with self._local_copy() as (file, path):
             yield file
-            if not (renamer := self._renamer()):
-                self.system.copyFromLocalFile(False, True, path, self._path)
+            if self.system.hasPathCapability(self._path, "fs.capability.outputstream.abortable"):
+                self.system.copyFromLocalFile(False, True, path, self._path)  # An atomic upload.
                 return
             with self._stand_in() as name:
                 draft = self.hadoop.Path((self.parent / name).uri)
                 self.system.copyFromLocalFile(False, True, path, draft)
-                renamer.rename(draft, self._path, self._overwriting())
+                self._replace_with(draft)
 
-    def _renamer(self) -> Any:
-        """Return what renames over a file, or None for an object store: its uploads are atomic."""
-        if not self.system.hasPathCapability(self._path, "fs.capability.outputstream.abortable"):
-            with _unless("UnsupportedFileSystemException"):
-                uri, conf = self.system.getUri(), self.system.getConf()
-                return self.hadoop.FileContext.getFileContext(uri, conf)
-        return None
-
-    def _overwriting(self) -> Any:
-        rename = self.hadoop.Options.Rename
-        options = self.spark.sparkContext._gateway.new_array(rename, 1)
-        options[0] = rename.OVERWRITE
-        return options
+    def _replace_with(self, draft: Any) -> None:
+        with _unless("UnsupportedFileSystemException"):
+            uri, conf = self.system.getUri(), self.system.getConf()
+            context = self.hadoop.FileContext.getFileContext(uri, conf)
+            rename = self.hadoop.Options.Rename
+            options = self.spark.sparkContext._gateway.new_array(rename, 1)
+            options[0] = rename.OVERWRITE
+            context.rename(draft, self._path, options)  # Atomic on HDFS.
+            return
+        self.system.delete(self._path, False)
+        if not self.system.rename(draft, self._path):
+            raise OSError(f"Cannot rename a file to {self}")
 
     def touch(self) -> None:
         self.system.create(self._path, True).close()

@@ -5,13 +5,14 @@ from typing import Any
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
-from glove_spark.storage.manifest import Stored
+from glove_spark.storage.records import CountsManifest
+from glove_spark.storage.stored import Stored
 from glove_spark.storage.tables import DeltaPairs
 
 
-def at_version(latest: Stored, version: int, spark: SparkSession) -> Stored:
+def at_version(latest: Stored[CountsManifest], version: int, spark: SparkSession) -> Stored[Any]:
     """Ask Delta for the files of a version, and check that they are still there."""
-    history: list[dict[str, Any]] = latest.manifest.get("history", [])
+    history = latest.manifest.get("history", [])
     if not 0 <= version < len(history):
         held = (
             f"versions 0 to {len(history) - 1}" if history else "no versions: they are not in Delta"
@@ -21,8 +22,9 @@ def at_version(latest: Stored, version: int, spark: SparkSession) -> Stored:
     delta_version = entry["delta_version"]
     if version == len(history) - 1 and not table.has_new_rows(delta_version):
         delta_version = table.version  # Someone may have run OPTIMIZE and VACUUM.
-    manifest = {**latest.manifest, **entry, "history": history[: version + 1]}
-    found = Stored(latest.root, {**manifest, "files": table.files(delta_version)})
+    manifest: Any = {**latest.manifest, **entry, "history": history[: version + 1]}
+    manifest["files"] = table.files(delta_version)
+    found = Stored(latest.root, manifest)
     if damage := found.damage():
         raise GloveError(
             f"Delta no longer has version {version} of the counts: {damage}. Use a later version, "

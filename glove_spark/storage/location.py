@@ -54,6 +54,10 @@ class Location(ABC):
     @abstractmethod
     def parent(self) -> Location: ...
 
+    def resolved(self) -> Location:
+        """Follow any links."""
+        return self
+
     @abstractmethod
     def exists(self) -> bool: ...
 
@@ -83,13 +87,20 @@ class Location(ABC):
     def read(self, start: int, size: int) -> bytes:
         """Read up to `size` bytes of this file."""
 
+    def read_all(self) -> bytes:
+        with self.reading() as path:
+            return path.read_bytes()
+
     @abstractmethod
     def reading(self) -> AbstractContextManager[Path]:
         """Give a local file with this one's content."""
 
     @abstractmethod
     def writing(self) -> AbstractContextManager[Path]:
-        """Give a local file to write, which replaces this one in one step if the block succeeds."""
+        """Give a local file to write, which replaces this one if the block succeeds.
+
+        Nobody sees a part of it. But some stores delete the old file first, so there may be none.
+        """
 
     @abstractmethod
     def touch(self) -> None:
@@ -149,6 +160,9 @@ class LocalLocation(Location):
     @property
     def parent(self) -> Location:
         return LocalLocation(self.path.parent)
+
+    def resolved(self) -> Location:
+        return LocalLocation(self.path.resolve())
 
     def exists(self) -> bool:
         return self.path.exists()

@@ -1,127 +1,101 @@
-"""Opening a stored result. `draft` describes how one comes to be.
+"""Reading and replacing the manifest, which says what a result is and which files it has.
 
-OUT/glove-spark.json      the manifest: format, version, settings, and every file's size
-OUT/data-<random>/...     the files
+    OUT/glove-spark.json               the manifest
+    OUT/data-<random>/_manifest.json   its copy
+                     /...              the files
+
+Some stores replace a file by deleting it and renaming another, so a crash can leave no manifest.
+Readers then take the copy. The two are never replaced at the same time.
 """
 
 import hashlib
 import json
-from dataclasses import dataclass
-from typing import Any, Literal
+import re
+from collections.abc import Mapping
+from typing import Any, cast
+
+import msgspec
 
 from glove_spark.errors import GloveError
 from glove_spark.storage.location import Location
+from glove_spark.storage.records import RECORDS, Kind, Manifest
 
-Kind = Literal["counts", "model", "checkpoint"]
-
-MANIFEST = "glove-spark.json"
-FORMAT_VERSION = 2
-"""The latest. Only counts in Delta or by document need it. All else is written as version 1."""
-
-_INTERNAL = ("files", "checksums", "origin")
-
-
-@dataclass(frozen=True)
-class Stored:
-    """A whole result."""
-
-    root: Location
-    manifest: dict[str, Any]
-
-    @property
-    def data(self) -> Location:
-        return self.root / str(self.manifest["data"])
-
-    def describe(self) -> dict[str, Any]:
-        """Return what users may want to know: the manifest, less its bookkeeping."""
-        return {key: value for key, value in self.manifest.items() if key not in _INTERNAL}
-
-    def damage(self) -> str | None:
-        """Describe the first file that is missing or has the wrong size."""
-        sizes = self.data.sizes()
-        for name, size in self.manifest["files"].items():
-            if name not in sizes:
-                return f"{self.data / name} is missing"
-            if sizes[name] != size:
-                return f"{self.data / name} has {sizes[name]} bytes instead of {size}"
-        return None
-
-    def require_whole(self) -> None:
-        if damage := self.damage():
-            raise GloveError(f"{damage}. Restore it, or make the {self.manifest['kind']} again.")
-
-
-def listed_files(folder: Location) -> dict[str, int]:
-    """Size the files below a folder that a manifest lists: all but markers and bookkeeping."""
-    return {
-        name: size
-        for name, size in sorted(folder.sizes().items())
-        if not any(part.startswith((".", "_")) for part in name.split("/"))
-    }
+MANIFEST, COPY = "glove-spark.json", "_manifest.json"
+DATA_FOLDER = re.compile(r"data-[0-9a-f]{16}")
+FORMAT_VERSION = 3
 
 
 def fingerprint(*inputs: Any) -> str:
-    """Name all that decides a result, so that work is reused only for the same job."""
+    """Return a short hash of some JSON values."""
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
 
 
-def current_manifest(root: Location) -> dict[str, Any]:
-    """Return the manifest of what is committed at `root`. It is empty if nothing is."""
-    return read_manifest(root / MANIFEST) if (root / MANIFEST).exists() else {}
+def data_folders(root: Location) -> list[Location]:
+    names = [] if root.is_file() else sorted(root.names())
+    return [root / name for name in names if DATA_FOLDER.fullmatch(name)]
+
+
+def current_manifest(root: Location) -> Manifest | None:
+    """Return the manifest of what is committed at `root`, if anything is."""
+    if (root / MANIFEST).exists():
+        return read_manifest(root / MANIFEST)
+    copies = [data / COPY for data in data_folders(root) if (data / COPY).exists()]
+    return read_manifest(copies[0]) if len(copies) == 1 else None
 
 
 def stored_kind(root: Location) -> Kind | None:
-    """Say what is committed at `root`, if anything."""
-    return current_manifest(root).get("kind")
+    manifest = current_manifest(root)
+    return manifest["kind"] if manifest else None
 
 
-def find_counts(root: Location) -> Location | None:
-    """Return the folder of the counts at `root`, or inside the run there."""
-    places = [] if root.is_file() else [root, root / "counts"]
-    return next((place for place in places if stored_kind(place) == "counts"), None)
+def commit_manifest(root: Location, manifest: Manifest) -> None:
+    """Make `manifest` the current one. The caller must hold the lock."""
+    repair_manifest(root)
+    write_manifest(root / MANIFEST, manifest)
+    repair_manifest(root)
 
 
-def open_stored(root: Location, kind: Kind) -> Stored:
-    """Open the result at `root`, or the one inside a `run` folder, and check that it is whole."""
-    stored = find_stored(root, kind)
-    stored.require_whole()
-    return stored
+def repair_manifest(root: Location) -> None:
+    """Finish a commit: leave the manifest with one copy. The caller must hold the lock."""
+    if not (manifest := current_manifest(root)):
+        return
+    if not (root / MANIFEST).exists():
+        write_manifest(root / MANIFEST, manifest)
+    for data in data_folders(root):
+        copy = data / COPY
+        if data.name != manifest["data"]:
+            copy.remove()
+        elif not copy.exists() or copy.read_all() != _encode(manifest):
+            write_manifest(copy, manifest)
 
 
-def find_stored(root: Location, kind: Kind) -> Stored:
-    """Read the manifest for `open_stored`, without looking at the files."""
-    if not root.exists():
-        raise GloveError(f"{root} does not exist. Check the path.")
-    if not (manifest := current_manifest(root)) and (manifest := current_manifest(root / kind)):
-        root = root / kind
-    if (found := manifest.get("kind")) != kind:
-        command = "count" if kind == "counts" else "train"
-        held = {"counts": "counts", None: f"no finished {kind}"}.get(found, f"a {found}")
-        raise GloveError(
-            f"{root} holds {held}. "
-            f"Give the --out folder of a finished `glove-spark {command}` or `glove-spark run`."
-        )
-    return Stored(root, manifest)
-
-
-def write_manifest(file: Location, manifest: dict[str, Any]) -> None:
+def write_manifest(file: Location, manifest: Manifest) -> None:
     with file.writing() as path:
-        path.write_text(json.dumps(manifest, indent=2) + "\n", encoding="utf-8")
+        path.write_bytes(_encode(manifest))
 
 
-def read_manifest(file: Location) -> dict[str, Any]:
+def _encode(manifest: Manifest) -> bytes:
+    return json.dumps({**manifest, "checksum": fingerprint(manifest)}, indent=2).encode() + b"\n"
+
+
+def as_manifest(keys: Mapping[str, Any]) -> Manifest:
+    """Check that the keys are those of their kind of result, with the right types."""
+    return cast(Manifest, msgspec.convert(keys, RECORDS[keys["kind"]]))
+
+
+def read_manifest(file: Location) -> Manifest:
     try:
-        with file.reading() as path:
-            manifest: dict[str, Any] = json.loads(path.read_bytes())
-        if (version := int(manifest["format_version"])) > FORMAT_VERSION:
+        keys = msgspec.convert(json.loads(file.read_all()), dict[str, Any])
+        if (version := keys["format_version"]) > FORMAT_VERSION:
             raise GloveError(
                 f"{file.parent} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade glove-spark."
             )
-        if not {"kind", "data", "files"} <= manifest.keys():
-            raise KeyError
-    except (ValueError, KeyError, TypeError) as error:
-        raise GloveError(
-            f"{file} is damaged. Restore it, or delete it and run the job again."
-        ) from error
-    return manifest
+        if (version >= 3 or "checksum" in keys) and keys.pop("checksum") != fingerprint(keys):
+            raise ValueError("its checksum is wrong")
+        return as_manifest(keys)
+    except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else error
+        copies = [data / COPY for data in data_folders(file.parent) if (data / COPY).exists()]
+        source = f"its copy, {copies[0]}" if copies else "a backup, or write to another --out"
+        raise GloveError(f"{file} is damaged ({cause}). Restore it from {source}.") from error

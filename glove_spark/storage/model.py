@@ -9,7 +9,8 @@ import numpy as np
 from glove_spark.arrays import Floats
 from glove_spark.storage.arrays import read_array, write_arrays
 from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import Stored, open_stored
+from glove_spark.storage.records import ModelManifest
+from glove_spark.storage.stored import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ Side = Literal["words", "contexts"]
 SIDES: tuple[Side, Side] = ("words", "contexts")
 
 
-class Model(Stored):
+class Model(Stored[ModelManifest]):
     """A stored model."""
 
     @classmethod
@@ -28,18 +29,12 @@ class Model(Stored):
         return cls(**vars(open_stored(locate(path, spark), "model")))
 
     @property
-    def is_normalized(self) -> bool:
-        """Whether a query that is not found is tried as the ``words`` tokeniser spells it."""
-        settings = self.manifest.get("counts", {}).get("settings", {})
-        return bool(settings.get("tokenizer") != "whitespace")
-
-    @property
     def predicts_counts(self) -> bool:
         """Whether it has context vectors and biases, unlike one made from `only_sums`."""
         return bool(self.parameters("contexts")[:1000].any())
 
     def vocabulary(self) -> Vocabulary:
-        return Vocabulary.read(self.data)
+        return Vocabulary.read(self)
 
     def parameters(self, side: Side) -> Floats:
         """Return a read-only (words, dim + 1) array: each row is a vector, then its bias."""
@@ -60,4 +55,4 @@ def write_model(data: Location, vocabulary: Vocabulary, sides: list[Floats]) -> 
     """Write a model's files, and return the manifest's facts about them."""
     vocabulary.write(data)
     checksums = write_arrays(data, dict(zip(map(str, SIDES), sides, strict=True)))
-    return {"words": len(vocabulary), "dim": sides[0].shape[1] - 1, "checksums": checksums}
+    return {"words": len(vocabulary), "dim": sides[0].shape[1] - 1, "crc32": checksums}

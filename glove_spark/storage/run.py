@@ -12,6 +12,8 @@ TEXT = "vectors.txt"
 
 _SIGNATURE = ".glove-spark-vectors"
 """Holds the size of the text file that this tool wrote, and of the one that it was replacing."""
+_SIGNATURE_COPY = f"{_SIGNATURE}-next"
+"""Stands in while the signature is replaced, which is not atomic on every store."""
 
 
 @contextmanager
@@ -20,16 +22,17 @@ def writing_text(root: Location) -> Iterator[Path]:
     with (root / TEXT).writing() as file:
         yield file
         sizes = [file.stat().st_size, *(old.size for old in [(root / TEXT).status()] if old)]
-        with (root / _SIGNATURE).writing() as signature:
-            signature.write_text(" ".join(map(str, sizes)))
+        for name in [_SIGNATURE_COPY] * (root / _SIGNATURE).exists() + [_SIGNATURE]:
+            with (root / name).writing() as signature:
+                signature.write_text(" ".join(map(str, sizes)))
+        (root / _SIGNATURE_COPY).remove()
 
 
 def has_own_text(root: Location) -> bool:
     """Say whether the folder has a text file of vectors that is as this tool left it."""
-    if not (root / _SIGNATURE).exists() or not (text := (root / TEXT).status()):
-        return False
-    with (root / _SIGNATURE).reading() as file:
-        return str(text.size) in file.read_text().split()
+    signatures = (root / name for name in (_SIGNATURE, _SIGNATURE_COPY))
+    sizes = [size for file in signatures if file.exists() for size in file.read_all().split()]
+    return (text := (root / TEXT).status()) is not None and b"%d" % text.size in sizes
 
 
 def check_run_folder(root: Location) -> None:

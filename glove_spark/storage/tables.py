@@ -9,6 +9,7 @@ from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.stage import SPARK_FAILURES
+from glove_spark.storage.checksums import base_name
 from glove_spark.storage.counts import PAIRS
 from glove_spark.storage.location import Location
 
@@ -67,14 +68,14 @@ class DeltaPairs(PairTable):
     def files(self, version: int) -> dict[str, int]:
         """Ask Delta for a version's files, as a manifest lists them. A missing one has size -1."""
         with self._however_old():
-            names = list(map(_base, self._table.read(version).inputFiles()))
+            names = list(map(base_name, self._table.read(version).inputFiles()))
         sizes = self.folder.sizes()
         return {f"{PAIRS}/{name}": sizes.get(name, -1) for name in sorted(names)}
 
     def follow(self, files: dict[str, int], after: int, until: int) -> dict[str, int]:
         """Bring a list of files up to a later version, which is quicker than `files`."""
         for _, added, removed in self._table.changes(after, until, of_rows=False):
-            files = {name: size for name, size in files.items() if _base(name) not in removed}
+            files = {name: size for name, size in files.items() if base_name(name) not in removed}
             files |= {f"{PAIRS}/{name}": file.size() for name, file in added.items()}
         return files
 
@@ -107,7 +108,3 @@ class DeltaPairs(PairTable):
         from delta import DeltaTable
 
         return DeltaTable.forPath(self._table.spark, self.folder.uri)
-
-
-def _base(name: str) -> str:
-    return name.rpartition("/")[2]

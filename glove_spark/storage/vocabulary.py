@@ -1,16 +1,17 @@
 """The vocabulary, which counts and models store alike."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Ints
-from glove_spark.errors import reporting_damage
 from glove_spark.storage.location import Location
+from glove_spark.storage.stored import Stored
 
-_FILE = "vocabulary.parquet"
+VOCABULARY = "vocabulary.parquet"
 
 
 @dataclass(frozen=True)
@@ -30,13 +31,13 @@ class Vocabulary:
     def write(self, folder: Location) -> None:
         ids = np.arange(len(self), dtype=np.int32)
         table = pa.table({"id": ids, "word": self.words, "frequency": self.frequencies})
-        with (folder / _FILE).writing() as file:
+        with (folder / VOCABULARY).writing() as file:
             pq.write_table(table, file, write_page_checksum=True)
 
     @classmethod
-    def read(cls, folder: Location) -> "Vocabulary":
-        with (folder / _FILE).reading() as file, reporting_damage(folder / _FILE):
+    def read(cls, stored: Stored[Any], name: str = VOCABULARY) -> "Vocabulary":
+        with stored.reading(name) as file:
             table = pq.ParquetFile(file, page_checksum_verification=True).read()
+            words, frequencies = (table[key].combine_chunks() for key in ("word", "frequency"))
         # Arrow's other ways to NumPy import pandas, which takes as long as the rest of a query.
-        words, frequencies = (table[name].combine_chunks() for name in ("word", "frequency"))
         return cls(words, np.from_dlpack(frequencies))

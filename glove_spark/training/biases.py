@@ -20,7 +20,7 @@ def bias_offsets(recipe: Recipe, files: TileFiles, threads: int) -> list[Doubles
 
     def add(share: Ints) -> None:
         for order, tiles in files.visit(share):
-            _add_tiles(tiles, recipe.mean_log, sums[0], sums[1], order)
+            _add_tiles(tiles, recipe.mean_log, recipe.log_range, sums[0], sums[1], order)
 
     for shift in blocks:  # One diagonal at a time, so that threads share no row.
         diagonal = blocks * len(blocks) + np.roll(blocks, shift)
@@ -35,7 +35,14 @@ def bias_offsets(recipe: Recipe, files: TileFiles, threads: int) -> list[Doubles
 
 
 @kernel
-def _add_tiles(tiles: Tiles, mean: float, words: Doubles, contexts: Doubles, order: Ints) -> None:
+def _add_tiles(
+    tiles: Tiles,
+    mean: float,
+    bounds: tuple[float, float],
+    words: Doubles,
+    contexts: Doubles,
+    order: Ints,
+) -> None:
     """Sum ``f * (log X - mean)``, ``f`` and 1 into (blocks, rows, 3) for each side."""
     blocks, height, _ = words.shape
     for tile in order:
@@ -44,7 +51,7 @@ def _add_tiles(tiles: Tiles, mean: float, words: Doubles, contexts: Doubles, ord
         for row in range(height):
             for at in range(offsets[row], offsets[row + 1]):
                 cell = tiles.cells[at]
-                above = cell["weight"] * (cell["log"] - mean)
+                above = cell["weight"] * (min(max(cell["log"], bounds[0]), bounds[1]) - mean)
                 for sums in (rows[row], columns[cell["column"]]):
                     sums[0] += above
                     sums[1] += cell["weight"]

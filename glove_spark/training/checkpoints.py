@@ -13,7 +13,8 @@ from glove_spark.errors import GloveError
 from glove_spark.storage.arrays import read_array, write_arrays
 from glove_spark.storage.draft import Draft, delete_result, drafting
 from glove_spark.storage.location import Location
-from glove_spark.storage.manifest import open_stored, stored_kind
+from glove_spark.storage.manifest import stored_kind
+from glove_spark.storage.stored import open_stored
 from glove_spark.training.recipe import Recipe
 from glove_spark.training.rounds import State
 
@@ -37,13 +38,18 @@ class Checkpoints:
         """The partitions that the earlier try used, which may have had another cluster."""
         return self._found.manifest["recipe"]["partitions"] if self._found else None
 
+    @property
+    def learning_rate(self) -> float | None:
+        """The rate that the earlier try used, which it may have lowered."""
+        return self._found.manifest["recipe"]["learning_rate"] if self._found else None
+
     def resume(self, recipe: Recipe) -> State | None:
         """Return the state that an earlier try reached. The clock for the next starts here."""
         self._began = monotonic()
         if not (found := self._found):
             return None
         with self._explained():
-            names = (name.removesuffix(".npy") for name in found.manifest["checksums"])
+            names = (name.removesuffix(".npy") for name in found.manifest["files"])
             return State.of(recipe, {name: read_array(found, name, mapped=False) for name in names})
 
     def offer(self, recipe: Recipe, state: State) -> None:
@@ -56,7 +62,7 @@ class Checkpoints:
         with drafting(self._folder, "checkpoint", overwrite=True) as draft:
             checksums = write_arrays(draft.data, arrays)
             facts = {"epochs": len(state.costs(recipe)), "recipe": recipe.describe()}
-            draft.commit({**facts, "checksums": checksums})
+            draft.commit({**facts, "crc32": checksums})
         self._last_took = monotonic() - began
         self._spent += self._last_took
 

@@ -23,7 +23,6 @@ from pyspark import RDD
 from pyspark.sql import SparkSession
 
 from glove_spark.arrays import Floats, Ints
-from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import TrainSettings
 from glove_spark.spark.resources import task_threads, training_slots
@@ -46,7 +45,7 @@ class Executors:
         self._context, self._workshop, self._progress = spark.sparkContext, workshop, progress
         self._spark, self._counts = spark, counts
         files, partitions = counts.files(spark).rdd, workshop.grid.partitions
-        dealing = partial(workshop.deal, counts.triangular)
+        dealing = partial(workshop.deal, counts.triangular, counts.crc32)
         self._shuffle = None
         if partitions == 1:  # There is nowhere to shuffle to.
             self._parcels = files.coalesce(1).mapPartitions(dealing).map(itemgetter(1))
@@ -64,11 +63,7 @@ class Executors:
             receipts = self._receipts.collect()
         self._workshop = replace(self._workshop, expected=tuple(one.read for one in receipts))
         summary = Summary.of_all(receipts)
-        if summary.read != self._counts.stored_pairs:
-            raise GloveError(
-                f"{self._counts.root} should have {self._counts.stored_pairs:,} pairs, but "
-                f"{summary.read:,} were read. Restore it, or count again."
-            )
+        self._counts.require_pairs(summary.read)
         return summary
 
     def send_constants(self, rows: Callable[[int, Ints], Floats], dim: int) -> None:

@@ -23,8 +23,12 @@ from glove_spark.training.grid import Grid
 from glove_spark.training.merge import COSTS, Merger, Reply
 from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
-from glove_spark.training.rounds import RunRound, State, rounds
+from glove_spark.training.rounds import Diverged, State, rounds
 from glove_spark.training.warm import Start
+from glove_spark.vectors.publishing import publish_model
+
+# A default learning rate that diverges is divided by this, up to this many times.
+_SLOWING, _RETRIES = 10, 2
 
 
 @explained_failures()
@@ -44,19 +48,19 @@ def train(
     settings = settings or TrainSettings()
     if not isinstance(counts, Counts):
         counts = Counts.open(counts, spark)
-    start = load_start(spark, settings)
+    start = load_start(spark, settings, progress)
     origin = model_origin(counts.batch.name, settings, start)
     with drafting(locate(out, spark), "model", overwrite, origin) as draft:
         model = draft_model(spark, counts, draft, settings, start, progress)
-        draft.publish()
+        publish_model(draft, model, progress)
         finish_model(draft)
     return model
 
 
-def load_start(spark: SparkSession, settings: TrainSettings) -> Start | None:
+def load_start(spark: SparkSession, settings: TrainSettings, progress: Progress) -> Start | None:
     if not settings.init:
         return None
-    start = Start.load(settings.init, spark)
+    start = Start.load(settings.init, spark, progress)
     start.require_dim(settings.dim)
     return start
 
@@ -103,8 +107,18 @@ def draft_model(
         with progress.stage("Training", "epoch"):
             if known and settings.anchor:
                 executors.send_constants(known.anchors, settings.dim)
+            least_rate = settings.learning_rate or recipe.learning_rate / _SLOWING**_RETRIES
+            recipe = replace(
+                recipe, learning_rate=checkpoints.learning_rate or recipe.learning_rate
+            )
             state = checkpoints.resume(recipe) or State.start(recipe, known)
-            _fit(recipe, state, partial(_run_round, executors, recipe), checkpoints, progress)
+            while not _fit(recipe, state, executors, checkpoints, least_rate, progress):
+                recipe = replace(recipe, learning_rate=recipe.learning_rate / _SLOWING)
+                progress.note(
+                    f"Training diverged. Starting again at rate {recipe.learning_rate:.3g}"
+                )
+                del state  # Two might not fit in memory.
+                state = State.start(recipe, known)
     costs = state.costs(recipe)
     facts = {
         **write_model(draft.data, vocabulary, [state.model.parameters(side) for side in (0, 1)]),
@@ -135,16 +149,28 @@ def _run_round(
 
 
 def _fit(
-    recipe: Recipe, state: State, run_round: RunRound, checkpoints: Checkpoints, progress: Progress
-) -> None:
+    recipe: Recipe,
+    state: State,
+    executors: Executors,
+    checkpoints: Checkpoints,
+    least_rate: float,
+    progress: Progress,
+) -> bool:
+    """Train `state` to the end. Return False if it diverged at a rate that may be lowered."""
     steps = recipe.grid.blocks
     if done := len(state.step_costs):
         progress.note(f"Continuing from the checkpoint at epoch {done / steps:.4g}")
         progress.skip(done // steps)
     progress.advance(done // steps, len(state.rates) // steps)
-    for _ in rounds(recipe, state, run_round):
-        if not state.finished:
-            checkpoints.offer(recipe, state)
-        if len(state.step_costs) % steps == 0:
-            costs = state.costs(recipe)
-            progress.advance(len(costs), len(state.rates) // steps, f"cost {costs[-1]:.5f}")
+    try:
+        for _ in rounds(recipe, state, partial(_run_round, executors, recipe)):
+            if not state.finished:
+                checkpoints.offer(recipe, state)
+            if len(state.step_costs) % steps == 0:
+                costs = state.costs(recipe)
+                progress.advance(len(costs), len(state.rates) // steps, f"cost {costs[-1]:.5f}")
+    except Diverged:
+        if recipe.learning_rate < 2 * least_rate:
+            raise
+        return False
+    return True

@@ -61,6 +61,8 @@ class Rule(NamedTuple):
     """Columns that each row of a tile tries, besides those that it has a count with."""
     unseen_log: np.float32
     unseen_weight: np.float32
+    least_log: np.float32
+    most_log: np.float32
 
 
 @kernel
@@ -103,7 +105,7 @@ def train_tiles(
                     row,
                     columns,
                     cell["column"],
-                    cell["log"],
+                    min(max(cell["log"], rule.least_log), rule.most_log),
                     cell["weight"],
                     scratch,
                 )

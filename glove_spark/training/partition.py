@@ -71,6 +71,7 @@ def train_steps(
         samples if recipe.unseen_weight else 0,
         np.float32(recipe.unseen_log),
         np.float32(recipe.unseen_pair_weight * max(1, grid.contexts.ids / steps / samples)),
+        *map(np.float32, recipe.log_range),
     )
     columns = grid.contexts.block_size
     scratches = [

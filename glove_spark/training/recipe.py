@@ -8,11 +8,14 @@ from glove_spark.errors import GloveError
 from glove_spark.settings import Optimizer, TrainSettings
 from glove_spark.training.grid import Grid, make_grid, squarest
 from glove_spark.training.summary import Summary
+from glove_spark.training.tiles import weights_of
 
 UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
+_OUTLIER = math.log(100)
+"""How far the log of a count may lie beyond those of the others."""
 _WARM_RATE = 0.25
 """A warm start has less far to go, and long steps would shake its words out of place."""
 _MOST_EPOCHS_A_ROUND = 50
@@ -40,6 +43,8 @@ class Recipe:
     """The weight of one unseen pair."""
     unseen_log: float
     """The log count that unseen pairs are drawn towards."""
+    log_range: tuple[float, float]
+    """A log count outside this range is taken for its nearer end."""
     mean_log: float
     """The weighted mean of all targets: log counts, and `unseen_log`."""
     blind_cost: float
@@ -88,15 +93,21 @@ def _is_squarish(partitions: int) -> bool:
 def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Recipe:
     """Choose the rest, once the cells have been seen."""
     pairs = summary.cells
-    if summary.weight < 1e-30 * pairs:
+    # One cell, or a cell and its mirror image, must not set the scale of all the others.
+    low = summary.log_at(min(max(2, pairs // 100), pairs // 2))
+    high = summary.log_at(max(pairs - 3, pairs // 2))
+    margin = _OUTLIER if settings.l2 != 0 else math.inf
+    logs = summary.logs.clip(low - margin, high + margin)
+    weights = summary.sizes * weights_of(summary.logs, settings.x_max, settings.alpha)
+    if (weight := float(weights.sum())) < 1e-30 * pairs:
         raise GloveError("Every count has a weight of zero. Lower --x-max or --alpha.")
     # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
-    cell, cells_a_word = summary.weight / pairs, pairs / grid.words.ids
+    cell, cells_a_word = weight / pairs, pairs / grid.words.ids
     l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
     unseen_weight = _given(settings.unseen_weight, cell * min(600, 2 * cells_a_word) if l2 else 0.0)
     unseen_pair_weight = unseen_weight / max(grid.words.ids, UNSEEN_SAMPLES)
     unseen_total = unseen_pair_weight * (grid.words.ids**2 - pairs)
-    unseen_log = summary.smallest + math.log(0.3)
+    unseen_log = low + math.log(0.3)
     # 0 for a lone partition, and nearer to 1 the more replicas a row's change is averaged over.
     damping = 1 - 1 / math.sqrt(grid.partitions)
     return Recipe(
@@ -108,15 +119,19 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         tolerance=settings.tolerance,
         seed=settings.seed,
         optimizer=settings.optimizer,
-        learning_rate=_given(settings.learning_rate, _learning_rate(settings, grid, damping)),
+        learning_rate=_given(
+            settings.learning_rate, _learning_rate(settings, grid, pairs, damping)
+        ),
         momentum=0.6 * damping if grid.has_momentum else 0.0,
         l2=l2,
         anchor=settings.anchor,
         unseen_weight=unseen_weight,
         unseen_pair_weight=unseen_pair_weight,
         unseen_log=unseen_log,
-        mean_log=(summary.log + unseen_total * unseen_log) / (summary.weight + unseen_total),
-        blind_cost=(summary.square + summary.weight) / (2 * pairs),
+        log_range=(low - margin, high + margin),
+        mean_log=float((weights * logs).sum() + unseen_total * unseen_log)
+        / (weight + unseen_total),
+        blind_cost=float((weights * logs**2).sum() + weight) / (2 * pairs),
     )
 
 
@@ -124,14 +139,15 @@ def _given(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
-def _learning_rate(settings: TrainSettings, grid: Grid, damping: float) -> float:
+def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: float) -> float:
     if settings.optimizer == "sgd":
         return 0.5  # It diverges near 1, however few the steps.
     # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
     # less of each number.
     boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
-    longest = 1.3 * math.sqrt(min(1, grid.words.ids / 2000) / settings.dim)
+    steadiness = min(1, grid.words.ids / 2000, pairs / grid.words.ids / 250)
+    longest = 1.3 * math.sqrt(steadiness / settings.dim)
     rate = min(0.1 * boost * (1 + damping / 3), longest)
     rate *= _WARM_RATE if settings.init else 1
     return rate if settings.optimizer == "adam" else 3.5 * rate

@@ -21,6 +21,10 @@ RunRound = Callable[[Round, Merger], Iterable[Reply]]
 """Trains every partition from the merger's model, and gives their replies summed."""
 
 
+class Diverged(GloveError):
+    """The learning rate is too high for these counts."""
+
+
 @dataclass
 class State:
     """All that one round hands to the next. Random numbers are derived from the step."""
@@ -101,7 +105,7 @@ def _require_sound(recipe: Recipe, state: State, first_epoch: int) -> None:
         if sound and start + steps == len(state.rates) == done:  # No cost sees the very last step.
             sound = all(math.isfinite(state.model.parameters(side).sum()) for side in (0, 1))
         if not sound:
-            raise GloveError(
+            raise Diverged(
                 f"Training diverged in epoch {start // steps + 1}: the cost is {cost:.3g}, where "
                 f"it should be below {recipe.blind_cost:.3g}. Use a --learning-rate lower than "
                 f"{recipe.learning_rate:.3g}."

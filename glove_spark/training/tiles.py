@@ -128,14 +128,11 @@ def _make_tiles(
     scratch = np.empty(size, dealt.dtype), np.empty(width + 1, np.int64)
     _sort(dealt, bounds, height, *scratch, offsets, columns, counts)
 
-    logs = np.log(counts[: _add_repeats(offsets[:-1], columns, counts)])
-    weights = weights_of(logs, x_max, alpha)
-    cells = np.empty(len(logs), tile_cell(grid))
-    cells["column"], cells["log"], cells["weight"] = columns[: len(logs)], logs, weights
-    weighted = weights * logs
-    sums = (float(x.sum()) for x in (weights, weighted, weighted * logs))
-    smallest = float(logs.min(initial=math.inf))
-    return offsets[:-2], cells, Summary._make([size, len(cells), *sums, smallest])
+    counts = counts[: _add_repeats(offsets[:-1], columns, counts)]
+    cells, logs = np.empty(len(counts), tile_cell(grid)), np.log(counts)
+    cells["column"], cells["log"] = columns[: len(logs)], logs
+    cells["weight"] = weights_of(logs, x_max, alpha)
+    return offsets[:-2], cells, Summary.of(size, counts)
 
 
 @inline

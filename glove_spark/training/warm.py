@@ -4,18 +4,17 @@ import zlib
 from dataclasses import dataclass
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 from pyspark.sql import SparkSession
 
 from glove_spark.arrays import Floats, Ints
-from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
+from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.location import locate
 from glove_spark.storage.manifest import fingerprint
 from glove_spark.storage.model import SIDES, Model
-from glove_spark.vectors.files import read_vectors
+from glove_spark.vectors.files import is_vector_file, read_vectors
+from glove_spark.vectors.lexicon import Lexicon
 
 _RARE_WORDS = 100
 _ROWS_AT_ONCE = 1 << 14
@@ -26,22 +25,22 @@ class Start:
     """The vectors of ``--init``."""
 
     name: str
-    words: pa.StringArray
+    lexicon: Lexicon
     sides: list[Floats]
     """The word and context rows of a model, biases included, or else only their sums."""
     identity: str
 
     @classmethod
-    def load(cls, path: str, spark: SparkSession | None) -> "Start":
-        if (file := locate(path, spark)).is_file():
-            words, sums = read_vectors(file)
+    def load(cls, path: str, spark: SparkSession | None, progress: Progress = SILENT) -> "Start":
+        if is_vector_file(file := locate(path, spark)):
+            words, sums = read_vectors(file, progress=progress)
             identity = fingerprint(words, zlib.crc32(np.ascontiguousarray(sums).data))
-            return cls(path, pa.array(words, pa.string()), [sums], identity)
+            return cls(path, Lexicon(words), [sums], identity)
         model = Model.open(path, spark)
         sides = [model.parameters(side) for side in SIDES]
         return cls(
             path,
-            model.vocabulary().words,
+            Lexicon(model.vocabulary().words.to_pylist()),
             sides if model.predicts_counts else [sides[0][:, :-1]],
             model.data.name,
         )
@@ -57,19 +56,11 @@ class Start:
             )
 
     def match(self, counts: Counts) -> "Matched":
-        """Find each word as it is spelled or, for lower-cased counts, in any case."""
-        words = counts.vocabulary().words
-        rows = pc.index_in(words, self.words)
-        if rows.null_count and counts.manifest["settings"].get("tokenizer") == "words":
-            folded = pa.array(
-                map(normalize, self.words.to_pylist()), pa.string(), size=len(self.words)
-            )
-            rows = pc.coalesce(rows, pc.index_in(words, folded))
-        if rows.null_count == len(words):
+        """Find the words of the counts, as a query would."""
+        rows = self.lexicon.find_all(counts.vocabulary().words)
+        if not len(ids := np.flatnonzero(rows >= 0)):
             raise GloveError(f"{self.name} has none of the words of the counts. Check --init.")
-        return Matched(
-            self, np.flatnonzero(np.asarray(rows.is_valid())), np.asarray(rows.drop_null())
-        )
+        return Matched(self, ids, rows[ids])
 
 
 @dataclass(frozen=True)

@@ -61,9 +61,13 @@ class Workshop:
         cells = self.expected[partition] if cells is None else cells
         return Path(folders[partition % len(folders)], f"{self.name}-{partition}-{cells}")
 
-    def deal(self, triangular: bool, files: Iterable[Row]) -> Iterator[tuple[int, Parcel]]:
+    def deal(
+        self, triangular: bool, checksums: dict[str, int], files: Iterable[Row]
+    ) -> Iterator[tuple[int, Parcel]]:
         cells = _CELLS_A_PARCEL * min(self.grid.contexts.stripes, 8)
-        batches = (rows for file in files for rows in decode(file.path, file.content, cells))
+        batches = (
+            rows for file in files for rows in decode(file.path, file.content, checksums, cells)
+        )
         return deal(batches, self.grid, triangular, self.threads)
 
     def lay_out(self, partition: int, parcels: Iterable[Parcel]) -> Iterator[Summary]:

@@ -1,7 +1,7 @@
 """Scoring vectors on analogies and word similarity.
 
-Case is ignored: where a vocabulary has several spellings of a word, the most frequent stands for
-it. Only questions whose words are all known are scored; coverage says how many those are.
+Words are found as queries find them, and an answer is right in any case. Only questions whose words
+are all known are scored; coverage says how many those are.
 """
 
 from collections.abc import Sequence
@@ -10,13 +10,15 @@ from typing import Any
 import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints, as_list
-from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
 from glove_spark.jit import inline, kernel
+from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import Model
+from glove_spark.vectors.files import is_vector_file
 from glove_spark.vectors.fit import measure_fit
+from glove_spark.vectors.lexicon import Lexicon
 from glove_spark.vectors.questions import Question, read_analogies, read_similarities
 from glove_spark.vectors.vectors import Vectors
 
@@ -32,6 +34,7 @@ def evaluate(
     similarity: Sequence[PathLike] = (),
     counts: Counts | PathLike | None = None,
     max_vocab: int | None = None,
+    progress: Progress = SILENT,
 ) -> dict[str, Any]:
     """Score vectors on each file, and on `counts`, using up to `max_vocab` of the words.
 
@@ -40,7 +43,10 @@ def evaluate(
     analogies, similarity = map(as_list, (analogies, similarity))
     questions = [read_analogies(path) for path in analogies]
     ratings = [read_similarities(path) for path in similarity]
-    scorer = _Scorer(vectors if isinstance(vectors, Vectors) else Vectors.load(vectors), max_vocab)
+    scorer = _Scorer(
+        vectors if isinstance(vectors, Vectors) else Vectors.load(vectors, progress=progress),
+        max_vocab,
+    )
     scores: dict[str, Any] = {
         "analogies": [
             {"file": str(path), **scorer.analogies(sections)}
@@ -53,7 +59,7 @@ def evaluate(
     }
     if counts is not None:
         if isinstance(vectors, Vectors) or (
-            not isinstance(vectors, Model) and locate(vectors).is_file()
+            not isinstance(vectors, Model) and is_vector_file(locate(vectors))
         ):
             raise GloveError("--counts needs a model: a file of vectors has no contexts or biases.")
         model = vectors if isinstance(vectors, Model) else Model.open(vectors)
@@ -66,16 +72,21 @@ def evaluate(
 class _Scorer:
     def __init__(self, vectors: Vectors, max_vocab: int | None) -> None:
         self._directions = vectors.directions[:max_vocab]
-        self._ids: dict[str, int] = {}
-        words = enumerate(map(normalize, vectors.words[:max_vocab]))
-        self._stands_for = np.array([self._ids.setdefault(word, n) for n, word in words])
+        self._lexicon = Lexicon(vectors.words[:max_vocab])
+        self._spelling = self._lexicon.spellings()
+
+    def _find(self, words: list[str], width: int) -> tuple[Ints, Any]:
+        """Take words in rows of `width`. Return the rows that are all known, as ids and flags."""
+        found = map(self._lexicon.find, words)
+        ids = np.array([-1 if own is None else own for own in found], int).reshape(-1, width)
+        known = (ids >= 0).all(axis=1)
+        return ids[known], known
 
     def analogies(self, sections: dict[str, list[Question]]) -> Scores:
         asked = [(name, question) for name, section in sections.items() for question in section]
-        known = [(name, q) for name, q in asked if all(word in self._ids for word in q)]
-        ids = np.array([[self._ids[word] for word in q] for _, q in known], np.int64).reshape(-1, 4)
-        added, multiplied = self._answer(ids[:, :3]) == ids[:, 3]
-        names = np.array([name for name, _ in known], str)
+        ids, known = self._find([word for _, question in asked for word in question], 4)
+        added, multiplied = self._answer(ids[:, :3]) == self._spelling[ids[:, 3]]
+        names = np.array([name for name, _ in asked], str)[known]
         # The convention of Mikolov et al. 2013, whose syntactic sections are named gram1, gram2...
         syntactic = np.char.startswith(names, "gram")
 
@@ -86,8 +97,8 @@ class _Scorer:
         return {
             **shares(added),
             "cosmul": shares(multiplied),
-            "coverage": len(known) / len(asked),
-            "answered": len(known),
+            "coverage": len(ids) / len(asked),
+            "answered": len(ids),
             "questions": len(asked),
             "sections": [
                 {
@@ -102,16 +113,15 @@ class _Scorer:
         }
 
     def similarity(self, pairs: list[tuple[str, str, float]]) -> Scores:
-        known = [pair for pair in pairs if pair[0] in self._ids and pair[1] in self._ids]
-        firsts = self._directions[[self._ids[first] for first, _, _ in known]]
-        seconds = self._directions[[self._ids[second] for _, second, _ in known]]
+        ids, known = self._find([word for pair in pairs for word in pair[:2]], 2)
+        firsts, seconds = self._directions[ids.T]
         cosines = np.einsum("ij,ij->i", firsts, seconds, dtype=np.float64)
-        ratings = np.array([pair[2] for pair in known])
+        ratings = np.array([pair[2] for pair in pairs])[known]
         return {
             "spearman": _correlation(_ranks(cosines), _ranks(ratings)),
             "pearson": _correlation(cosines, ratings),
-            "coverage": len(known) / len(pairs),
-            "answered": len(known),
+            "coverage": len(ids) / len(pairs),
+            "answered": len(ids),
             "pairs": len(pairs),
         }
 
@@ -122,13 +132,14 @@ class _Scorer:
         """
         used, rows = np.unique(questions, return_inverse=True)
         probes, rows = self._directions[used], rows.reshape(-1, 3)
+        used = self._spelling[used]
         best, answers = np.full((2, len(rows)), -np.inf, np.float32), np.full((2, len(rows)), -1)
         for start in range(0, len(self._directions) if len(rows) else 0, _CANDIDATES_AT_ONCE):
             span = slice(start, start + _CANDIDATES_AT_ONCE)
             cosines = probes @ self._directions[span].T
             for method, table in enumerate((cosines, (1 + cosines) / 2)):
                 found = best[method], answers[method]
-                _improve(table, bool(method), self._stands_for[span], rows, used, *found)
+                _improve(table, bool(method), self._spelling[span], rows, used, *found)
         return answers
 
 

@@ -81,7 +81,6 @@ def measure_fit(model: Model, counts: Counts) -> dict[str, Any]:
         (as_rows(predictor.words), as_rows(predictor.contexts)),
     )
     for rows in merged_rows(counts):
-        rows.require_within(counts.words, counts.words)
         logs = np.log(rows.counts)
         weights = weights_of(logs, x_max, alpha)
         _add_rows(rows, logs, weights, counts.triangular, *sides, predictor.known, sums)

@@ -1,7 +1,12 @@
-"""Finding the word that a user typed."""
+"""Finding a word among those of some vectors or counts. Every query follows this one rule."""
 
 import difflib
+from functools import cached_property
 
+import numpy as np
+import pyarrow as pa
+
+from glove_spark.arrays import Ints
 from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
 
@@ -9,16 +14,33 @@ _MOST_SUGGESTED_FROM = 100_000
 
 
 class Lexicon:
-    """Words, of which the first of equals counts. `normalized` ones are also found in any case."""
+    """Finds a word as it is typed, or else in lower case, or else in any case."""
 
-    def __init__(self, words: list[str], normalized: bool) -> None:
-        self._words, self._normalized = words, normalized
-        self._ids = dict(zip(reversed(words), reversed(range(len(words))), strict=True))
+    def __init__(self, words: list[str]) -> None:
+        """Where several of `words` would do, the first is found."""
+        self._words, self._ids = words, _first_ids(words)
+
+    @cached_property
+    def _folded_ids(self) -> dict[str, int]:
+        return _first_ids(list(map(normalize, self._words)))
 
     def find(self, word: str) -> int | None:
-        if word in self._ids or not self._normalized:
-            return self._ids.get(word)
-        return self._ids.get(normalize(word))
+        if word in self._ids:
+            return self._ids[word]
+        folded = normalize(word)
+        return self._ids[folded] if folded in self._ids else self._folded_ids.get(folded)
+
+    def find_all(self, words: pa.Array) -> Ints:
+        """Return the id of each word, or -1. Each distinct word is looked up once."""
+        encoded = words.dictionary_encode()
+        distinct = encoded.dictionary.cast(pa.large_binary()).to_pylist()
+        found = (self.find(word.decode(errors="replace")) for word in distinct)
+        ids = np.array([-1 if own is None else own for own in found], np.int32)
+        return np.asarray(ids[np.asarray(encoded.indices)])
+
+    def spellings(self) -> Ints:
+        """Return, for each word, the id of the first that differs from it only in case."""
+        return np.array([self._folded_ids[normalize(word)] for word in self._words])
 
     def id(self, word: str) -> int:
         if (found := self.find(word)) is not None:
@@ -30,8 +52,16 @@ class Lexicon:
     def _close_to(self, word: str) -> list[str]:
         typed = normalize(word)
         letters = set(typed)
-        alike: dict[str, str] = {}
-        for other in self._words[:_MOST_SUGGESTED_FROM]:  # difflib is slow, so most are ruled out.
-            if abs(len(other) - len(typed)) <= 2 and len(letters ^ set(other.lower())) <= 3:
-                alike.setdefault(other.lower(), other)
-        return [alike[close] for close in difflib.get_close_matches(typed, alike, 4, 0.7)]
+        alike = [  # difflib is slow, so most words are ruled out first.
+            other
+            for other, own in self._folded_ids.items()
+            if own < _MOST_SUGGESTED_FROM
+            and abs(len(other) - len(typed)) <= 2
+            and len(letters ^ set(other)) <= 3
+        ]
+        closest = difflib.get_close_matches(typed, alike, 4, 0.7)
+        return [self._words[self._folded_ids[other]] for other in closest]
+
+
+def _first_ids(words: list[str]) -> dict[str, int]:
+    return dict(zip(reversed(words), reversed(range(len(words))), strict=True))

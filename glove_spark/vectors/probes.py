@@ -34,12 +34,11 @@ def ratios(
     """
     counts = counts if isinstance(counts, Counts) else Counts.open(counts)
     counts.require_word_contexts()
-    words = counts.vocabulary().words.to_pylist()
-    lexicon = Lexicon(words, counts.manifest["settings"].get("tokenizer") == "words")
-    pair, ids = (
-        [lexicon.id(first), lexicon.id(second)],
-        [lexicon.id(probe) for probe in as_list(probes)],
-    )
+    vocabulary = counts.vocabulary()
+    order, words = vocabulary.by_frequency(), vocabulary.words.to_pylist()
+    lexicon = Lexicon([words[own] for own in order.tolist()])
+    given = [int(order[lexicon.id(word)]) for word in (first, second, *as_list(probes))]
+    pair, ids = given[:2], given[2:]
     seen = _rows_of(counts, pair)
     for word, row in zip((first, second), seen, strict=True):
         if not row.any():

@@ -19,22 +19,11 @@ from glove_spark.settings import VectorFormat
 from glove_spark.storage.location import Location
 from glove_spark.threads import map_ahead
 
-UNWRITABLE = r"[ \r\n]|^\x{feff}"
-"""Matches the words that would be read back as something else."""
-
 HEADER = re.compile(rb"[\r\n]*(\d{1,12})[ \t]+([1-9]\d{0,5})[ \t]*(?:\r\n?|\n|\Z)")
 """Matches word2vec's first line: the counts of words and of dimensions."""
 
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
 _BLOCK_BYTES = 4 << 20
-
-
-def require_writable_words(words: pa.Array) -> None:
-    if len(unfit := words.filter(pc.match_substring_regex(words, UNWRITABLE))):
-        raise GloveError(
-            f"The token {unfit[0].as_py()!r} holds a space or a line break, which a text file of "
-            "vectors cannot. Join its parts with '_', or use count and train instead of run."
-        )
 
 
 def as_lists(rows: Floats) -> pa.ListArray:

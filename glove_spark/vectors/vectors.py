@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
+from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import SIDES, Model
-from glove_spark.vectors.files import read_vectors
+from glove_spark.vectors.files import is_vector_file, read_vectors
 from glove_spark.vectors.lexicon import Lexicon
 
 if TYPE_CHECKING:
@@ -32,22 +33,30 @@ class Vectors:
     A local model stays memory-mapped: only `array`, `directions` and `to_gensim` copy it whole.
     """
 
-    def __init__(self, words: list[str], array: Floats, normalized: bool = False) -> None:
-        """With `normalized`, a word that is not found is tried as the tokeniser would spell it."""
-        self.words, self._lexicon = words, Lexicon(words, normalized)
+    def __init__(self, words: list[str], array: Floats) -> None:
+        self.words, self.lexicon = words, Lexicon(words)
         self._terms, self._rows = [array], np.arange(len(words))
 
     @classmethod
-    def load(cls, source: Model | PathLike, spark: SparkSession | None = None) -> Vectors:
-        """Load a model, a `run` folder, or a GloVe, word2vec or Parquet file."""
+    def load(
+        cls,
+        source: Model | PathLike,
+        spark: SparkSession | None = None,
+        *,
+        progress: Progress = SILENT,
+    ) -> Vectors:
+        """Load a model, a `run` folder, or a GloVe, word2vec or Parquet file.
+
+        `progress` is told of the words of a file that had to be dropped or repaired.
+        """
         if not isinstance(source, Model):
             location = locate(source, spark)
-            if location.is_file():
-                return cls(*read_vectors(location), normalized=True)
+            if is_vector_file(location):
+                return cls(*read_vectors(location, progress=progress))
             source = Model.open(source, spark)
         vocabulary, terms = source.vocabulary(), [source.parameters(s)[:, :-1] for s in SIDES]
         order, words = vocabulary.by_frequency(), vocabulary.words.to_pylist()
-        vectors = cls([words[own] for own in order.tolist()], terms[0], source.is_normalized)
+        vectors = cls([words[own] for own in order.tolist()], terms[0])
         vectors._terms, vectors._rows = terms, order
         return vectors
 
@@ -58,10 +67,10 @@ class Vectors:
         return iter(self.words)
 
     def __contains__(self, word: str) -> bool:
-        return self._lexicon.find(word) is not None
+        return self.lexicon.find(word) is not None
 
     def __getitem__(self, word: str) -> Floats:
-        return self._take(self._lexicon.id(word))
+        return self._take(self.lexicon.id(word))
 
     @property
     def dim(self) -> int:
@@ -90,7 +99,7 @@ class Vectors:
 
     def analogy(self, a: str, b: str, c: str, top: int = 5) -> Neighbors:
         """Answer "`a` is to `b` as `c` is to what?", by 3CosAdd."""
-        ids = [self._lexicon.id(word) for word in (a, b, c)]
+        ids = [self.lexicon.id(word) for word in (a, b, c)]
         to_a, to_b, to_c = _unit(self._take(np.array(ids)))
         return self._search((to_b - to_a + to_c)[None], [ids], top)[0]
 
@@ -98,7 +107,7 @@ class Vectors:
         """Answer many queries in one pass: words, or the rows of a (queries, dim) array."""
         given: Any = [queries] if isinstance(queries, str) else queries
         if all(isinstance(query, str) for query in given):
-            ids = [self._lexicon.id(word) for word in given]
+            ids = [self.lexicon.id(word) for word in given]
             return self._search(self._take(np.array(ids, int)), [[own] for own in ids], top)
         points = np.asarray(given, np.float32)
         if points.shape[1:] != (self.dim,) or not np.isfinite(points).all():
@@ -111,9 +120,7 @@ class Vectors:
             from gensim.models import KeyedVectors
         except ImportError as error:
             raise GloveError("This needs gensim. Install it with `pip install gensim`.") from error
-        ids = np.unique(
-            [self._lexicon.id(word) for word in self.words]
-        )  # gensim allows no repeats.
+        ids = np.unique([self.lexicon.id(word) for word in self.words])  # gensim allows no repeats.
         keyed = KeyedVectors(self.dim)
         keyed.add_vectors([self.words[own] for own in ids], self._take(ids))
         return keyed

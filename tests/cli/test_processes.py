@@ -65,3 +65,9 @@ def test_a_senseless_master(topics, tmp_path):
     assert result.returncode == 1
     assert "Check --master" in result.stderr
     assert len(result.stderr.splitlines()) == 2
+
+
+def test_a_low_limit_on_open_files(topics, tmp_path):
+    limited = ["sh", "-c", 'ulimit -n 256; exec "$@"', "sh"]
+    result = execute(*limited, *COMMAND, "run", topics, "--out", tmp_path, "--quiet")
+    assert result.stderr.startswith("Error: Spark needs at least 512 open files")

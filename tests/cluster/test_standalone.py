@@ -44,7 +44,7 @@ def assert_only_results(bucket, folder, results, others=()):
     listed = set(others)
     for result in results:
         manifest = json.loads(read(bucket, f"{folder}/{result}glove-spark.json"))
-        names = [*manifest["files"], "_glove-spark"]
+        names = [*manifest["files"], "_glove-spark", "_manifest.json"]
         names += ["pairs/_SUCCESS"] * (manifest["kind"] == "counts")
         listed |= {f"{result}glove-spark.json", *(f"{result}{manifest['data']}/{n}" for n in names)}
     assert set(files(bucket, folder)) == listed

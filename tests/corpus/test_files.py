@@ -1,4 +1,6 @@
 import gzip
+import os
+import re
 
 import pytest
 
@@ -50,10 +52,11 @@ def test_a_pattern_reaches_neither_unfinished_output_nor_a_delta_tables_files(
         names(f"{tmp_path}/t/*/*.parquet")
 
 
-def test_our_own_output_is_not_taken_for_text(names, notes, finished, topics):
-    assert names(finished, topics) == [topics.name]
-    assert "own output" in notes.text
-    assert names(f"{finished}/*.txt", topics) == [topics.name]
+def test_a_pipe_is_refused(names, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    for path in (tmp_path / "pipe", tmp_path, f"{tmp_path}/p*"):
+        with pytest.raises(GloveError, match="pipe is a pipe"):
+            names(path)
 
 
 def test_a_link_keeps_its_own_name(names, tmp_path):
@@ -64,8 +67,8 @@ def test_a_link_keeps_its_own_name(names, tmp_path):
 
 def test_tasks_get_even_shares_of_whole_lines(tmp_path):
     (file := tmp_path / "a.txt").write_bytes(b"nine byte\n" * 900_001)
-    small = [Portion(str(n), "text", 100 * n, True) for n in range(200)]
-    shares = share_out([Portion(str(file), "text", 9_000_010, True), *small], slots=4)
+    small = [Portion(str(n), "text", 100 * n, None) for n in range(200)]
+    shares = share_out([Portion(str(file), "text", 9_000_010, re.compile(b"\n")), *small], slots=4)
     loads = [sum(portion.work for portion in share) for share in shares]
     assert len(loads) == 4
     assert max(loads) < 1.1 * min(loads)

@@ -5,6 +5,7 @@ import csv
 import gzip
 import io
 import json
+from itertools import groupby
 from unittest import mock
 
 import pyarrow as pa
@@ -153,7 +154,10 @@ def test_a_broken_record_stops_the_job_or_is_skipped_and_counted(name, content, 
         ("a.zst", b"not zstd", {}, "damaged archive"),
         ("a.parquet", b"PAR1", {}, "not a whole Parquet"),
         ("a.json", '[\n {"text": "a"}\n]', {}, "jq"),
-        ("a.jsonl", '{"body": "a"}', {}, r"no 'text', but \['body'\]"),
+        ("a.tsv", 'text\n"a b\nc d\ne f"', {}, "line 2.*--quoting no"),
+        ("a.tsv", 'label\ttext\nx\t"a b\ny\tc d"', {}, "--quoting no"),
+        ("a.csv", "review,label\ngood film,pos\nbad film,neg", {"text_column": "1"}, "--header"),
+        ("a.csv", "a,b\nc,d", {"header": "no"}, "position from 1 to 2"),
         ("a.csv", "title,body\na,b", {}, "'title', 'body'.*--text-column"),
         ("a.csv", "text,text\na,b", {}, "no obvious column"),
         ("a.csv", "id,text\n1,b", {"text_column": "txet"}, "'txet'.*'id', 'text'"),
@@ -165,7 +169,7 @@ def test_a_broken_record_stops_the_job_or_is_skipped_and_counted(name, content, 
     ],
 )
 def test_files_that_are_refused(name, content, chosen, message):
-    with pytest.raises(GloveError, match=f"^{name} .*{message}"):
+    with pytest.raises(GloveError, match=f"^{name},? .*{message}"):
         read(name, content, **chosen)
 
 
@@ -207,3 +211,40 @@ def test_a_record_past_the_limit(monkeypatch, name, template):
     with pytest.raises(GloveError, match="of over"):
         read(name, template % ("x" * 999))
     assert read(name, template % ("x" * 999), skip_bad_records=True) == CLEAN
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "chosen", "expected"),
+    [
+        ("a.tsv", 'id\ttext\n1\t"a b\n2\t1999\n\n3\tc d"', {}, "a b/1999/c d"),
+        ("a.tsv", '1\t"a b\n2\tc d"', {"text_column": "2"}, "a b/c d"),
+        ("a.tsv", 'text\n"a b\nc d\ne f"', {"quoting": "no"}, "a b/c d/e f"),
+        ("a.tsv", 'text\n"a b\nc d\ne f"', {"quoting": "yes"}, "a b c d e f"),
+        ("a.tsv", 'text\n"a ""b""\nc"', {}, "a b c"),
+        ("a.csv", "good film,1\nbad film,0.5", {"text_column": "1"}, "good film/bad film"),
+        ("a.csv", "review,stars\ngood film,1", {"text_column": "1"}, "good film"),
+        ("a.csv", "label,text\npos,good film", {"text_column": "2"}, "good film"),
+        ("a.csv", "great,pos\ngood film,pos", {"text_column": "1"}, "great/good film"),
+        ("a.csv", "0,1\npos,good film", {"text_column": "1"}, "good film"),
+        ("a.csv", "x,y\ngood film,pos", {"text_column": "1", "header": "yes"}, "good film"),
+        ("a.csv", "great\ngood film", {"header": "no"}, "great/good film"),
+        ("a.jsonl", '{"text": ["A cat.", null, "A dog."]}', {"arrays": "sentences"}, "a cat a dog"),
+    ],
+)
+def test_the_right_cells_are_the_text(name, content, chosen, expected):
+    assert "/".join(map(" ".join, read(name, content, **chosen))) == expected
+
+
+@given(
+    st.lists(st.sampled_from(["a", "é b", " ", ""])),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(1, 9),
+)
+def test_paragraphs_in_blocks_of_any_size(texts, newline, size):
+    expected = [
+        " ".join(group).split()
+        for filled, group in groupby(texts, lambda x: bool(x.strip()))
+        if filled
+    ]
+    with mock.patch.object(lines, "_BLOCK_BYTES", size):
+        assert read("a.txt", newline.join(texts), document="paragraph") == expected

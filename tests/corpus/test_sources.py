@@ -5,14 +5,18 @@ import bz2
 import csv
 import gzip
 import json
+import random
+import shutil
+import textwrap
 
 import numpy as np
 import plain
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from pyspark.sql import functions as sql
 
-from glove_spark import CountSettings, GloveError, count
+from glove_spark import CountSettings, ExportSettings, GloveError, count, export, report
 from glove_spark.corpus import portions, sources
 
 DOCUMENTS = plain.zipf_documents(0, documents=100)
@@ -171,3 +175,70 @@ def test_a_fixed_vocabulary_and_stop_words(spark, tmp_path, notes):
     (tmp_path / "stop").write_text("a\nb c d\n")
     with pytest.raises(GloveError, match="line 2"):
         count(spark, corpus, tmp_path / "bad", stopped)
+
+
+@pytest.mark.parametrize("route", ["local", "remote"])
+def test_hard_wrapped_prose(spark, tmp_path, remote, notes, monkeypatch, route):
+    monkeypatch.setattr(portions, "_LEAST_A_TASK", 400)
+    long = [tokens for tokens in DOCUMENTS if len(tokens) > 50]
+    (tmp_path / "a.txt").write_text("\n\n".join(textwrap.fill(" ".join(x), 50) for x in long))
+    corpus = f"{remote if route == 'remote' else tmp_path}/a.txt"
+    by_paragraph = CountSettings(min_count=1, document="paragraph")
+    check(count(spark, corpus, tmp_path / "paragraphs", by_paragraph, progress=notes), long)
+    count(spark, plain.write_corpus(tmp_path / "b.txt", DOCUMENTS), tmp_path / "b", progress=notes)
+    assert not notes.text
+    count(spark, corpus, tmp_path / "lines", progress=notes)
+    assert "--document paragraph" in notes.text
+
+
+def test_our_own_output_is_not_taken_for_text(spark, finished, tmp_path, remote, notes):
+    shutil.copytree(finished, (folder := tmp_path / "corpus") / "run")
+    plain.write_corpus(folder / "a.txt", DOCUMENTS)
+    (folder / "prices.txt").write_text("tea 1.5\ncake 20\n")
+    report(finished, folder / "report.html")
+    for name in ("v.txt", "v.bin", "v.npy", "v.parquet"):
+        export(finished, folder / name)
+    for name, format in (("v.vec", "word2vec"), ("s.bin", "stanford"), ("counts", "stanford")):
+        export(finished, folder / name, ExportSettings(format=format))
+    documents = [*DOCUMENTS, ["tea", "1", "5"], ["cake", "20"]]
+    for corpus in (folder, f"{folder}/**/*", f"{remote}/corpus/*", sorted(folder.rglob("*"))):
+        counts = count(spark, corpus, tmp_path / "out", EVERY_WORD, overwrite=True, progress=notes)
+        check(counts, documents)
+    assert "Left out 12 report(s) or file(s)" in notes.text
+    with pytest.raises(GloveError, match="--input-format"):
+        count(spark, folder / "v.txt", tmp_path / "refused")
+
+
+@pytest.mark.parametrize(
+    ("files", "message"),
+    [
+        (
+            ['{"title": "my dataset"}', '{"title": "one", "text": "real"}'],
+            "1.jsonl has the key 'text'",
+        ),
+        (['{"title": "x"}\n' * 1000 + '{"title": "one", "text": "real"}'], "has the key 'text'"),
+        (['{"text": "a b"}', '{"body": "c d"}'], "1.jsonl has no 'text', but 'body'"),
+        (['{"text": ["The cat sat.", "The dog ran."]}'], "--arrays sentences"),
+    ],
+)
+def test_json_whose_text_is_in_doubt(spark, tmp_path, files, message):
+    for number, content in enumerate(files):
+        (tmp_path / f"{number}.jsonl").write_text(content)
+    with pytest.raises(GloveError, match=message):
+        count(spark, f"{tmp_path}/*.jsonl", tmp_path / "out", EVERY_WORD)
+
+
+def test_a_json_file_is_judged_whole_although_it_is_cut_up(spark, tmp_path, notes):
+    (tmp_path / "a.jsonl").write_text('{"id": 1}\n{"text": "a b"}\n')
+    check(
+        count(spark, tmp_path / "a.jsonl", tmp_path / "out", EVERY_WORD, progress=notes),
+        [["a", "b"]],
+    )
+    assert "1 JSON record(s) lack" in notes.text
+
+
+@pytest.mark.parametrize("context", ["symmetric", "document"])
+def test_a_dataframe_that_differs_between_the_passes(spark, tmp_path, context):
+    word = sql.udf(lambda: f"a w{random.SystemRandom().randrange(99)}").asNondeterministic()
+    with pytest.raises(GloveError, match="changed between two passes"):
+        count(spark, spark.range(99).select(word()), tmp_path, CountSettings(context=context))

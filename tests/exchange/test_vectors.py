@@ -9,7 +9,7 @@ from gensim.models import KeyedVectors
 
 from glove_spark import ExportSettings, GloveError, Model, Vectors, export, import_vectors
 from glove_spark.cli.main import main
-from glove_spark.exchange import exports
+from glove_spark.vectors import writing
 
 FORMATS = ["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
 WORDS = ["the", "<unk>", '"', "no\u00a0break", "next\u0085line", "\u00a0", "null", "1", "中"]
@@ -29,7 +29,7 @@ def model_of(words, folder):
 
 @pytest.fixture(autouse=True)
 def _small_blocks(monkeypatch):
-    monkeypatch.setattr(exports, "_NUMBERS_AT_ONCE", 20)
+    monkeypatch.setattr(writing, "_NUMBERS_AT_ONCE", 20)
 
 
 @pytest.mark.parametrize("format", FORMATS)

@@ -6,7 +6,7 @@ import plain
 import pytest
 from click.testing import CliRunner
 from delta import DeltaTable
-from processes import files_below
+from processes import crashes, files_below
 
 from glove_spark import (
     Counts,
@@ -15,8 +15,10 @@ from glove_spark import (
     GloveError,
     Progress,
     TrainSettings,
+    Vectors,
     count,
     export,
+    import_vectors,
     info,
     run,
     train,
@@ -109,12 +111,16 @@ def test_the_same_batch_again_changes_nothing(spark, tmp_path, notes):
     for corpus in (folder, shutil.copy(folder / "b.txt", tmp_path / "copy"), frame.repartition(2)):
         assert count(spark, corpus, out, append=True).manifest == before
     (folder / "a.txt").write_text("a b and more")
-    with pytest.raises(GloveError, match="Put only the new text"):
+    with pytest.raises(GloveError, match="Give only the new text"):
         count(spark, folder, out, append=True)
     (folder / "a.txt").write_text("today's news")
-    with pytest.raises(GloveError, match="has changed"):
-        count(spark, folder, out, append=True)
-    assert count(spark, folder / "a.txt", out, append=True).manifest["tokens"] == 10
+    for corpus in (folder, folder / "a.txt"):
+        with pytest.raises(GloveError, match="has changed"):
+            count(spark, corpus, out, append=True)
+    assert (
+        count(spark, folder / "a.txt", out, append=True, allow_overlap=True).manifest["tokens"]
+        == 10
+    )
     (folder.rename(tmp_path / "moved") / "c.txt").write_text("one")
     assert count(spark, tmp_path / "moved", out, append=True).manifest["tokens"] == 11
 
@@ -160,7 +166,7 @@ def test_a_job_killed_between_its_two_commits(spark, add, tmp_path, monkeypatch)
 
     monkeypatch.setattr(batches, "_needs_compaction", lambda _: False)
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):  # noqa: PT012
-        patch.setattr(append, "write_manifest", kill)
+        patch.setattr(append, "commit_manifest", kill)
         add("x y z")
     for out in (tmp_path / "out", tmp_path / "photo"):
         assert Counts.open(out).manifest == before
@@ -215,3 +221,32 @@ def test_compaction_comes_when_enough_is_repeated(add, monkeypatch):
     monkeypatch.setattr(batches, "_ALWAYS_COMPACTED", 0)
     add("a b c d e f", CountSettings(min_count=1, window=1))
     assert [add(text).is_merged for text in ("a b", "b c d", "e f")] == [False, False, True]
+
+
+def test_an_append_survives_a_store_without_atomic_replace(spark, add, tmp_path):
+    add("a b", EXACT)
+    with crashes(tmp_path / "out", tmp_path / "crashes") as folders:
+        add("c d")
+    tokens = [info(folder)["tokens"] for folder in folders]
+    assert tokens == sorted(tokens)
+    assert set(tokens) == {2, 4}
+    (lost,) = [folder for folder in folders if not (folder / "glove-spark.json").exists()]
+    (file := tmp_path / "later.txt").write_text("e f")
+    counts = count(spark, file, lost, append=True)
+    assert set(map("".join, cells(counts, tmp_path / "export"))) == {"ab", "ba", "ef", "fe"}
+
+
+def test_stanfords_files_share_one_order_after_an_append(spark, add, tmp_path):
+    add("a a b", EXACT)
+    counts = add("c c c c c b b b")
+    expected = plain.cooccurrences(["aab", "cccccbbb"], "abc", EXACT)
+    theirs = tmp_path / "theirs"
+    assert cells(counts, theirs) == expected
+    assert (theirs / "vocab.txt").read_text() == "c 5\nb 4\na 2\n"
+    model = train(spark, counts, tmp_path / "model", TrainSettings(dim=2))
+    export(model, file := theirs / "vectors.bin", ExportSettings(format="stanford"))
+    back = import_vectors(file, tmp_path / "back", "stanford", vocab=theirs / "vocab.txt")
+    np.testing.assert_array_equal(Vectors.load(back)["a"], Vectors.load(model)["a"])
+    (theirs / "vocab.txt").write_text("a 2\nb 4\nc 5\n")
+    with pytest.raises(GloveError, match="in another order"):
+        import_vectors(file, tmp_path / "swapped", "stanford", vocab=theirs / "vocab.txt")

@@ -4,12 +4,16 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 
 import pytest
+from processes import crashes, files_below
 
 from glove_spark import GloveError
-from glove_spark.storage.draft import Draft, drafting
+from glove_spark.storage.draft import Draft, delete_result, drafting
 from glove_spark.storage.hadoop import HadoopLocation
 from glove_spark.storage.location import locate
-from glove_spark.storage.manifest import FORMAT_VERSION, MANIFEST, open_stored
+from glove_spark.storage.manifest import FORMAT_VERSION, MANIFEST
+from glove_spark.storage.stored import open_stored
+
+FACTS = {"words": 1, "dim": 1, "epochs": 0, "cost": None}
 
 
 @pytest.fixture(params=["local", "hadoop"])
@@ -30,7 +34,7 @@ def put(location, text):
 def store(root, text, overwrite=False):
     with drafting(root, "model", overwrite) as draft:
         put(draft.data / "words.npy", text)
-        return draft.commit({"dim": 1})
+        return draft.commit(FACTS)
 
 
 def content(root):
@@ -47,9 +51,9 @@ def test_nothing_is_visible_before_the_commit(root):
         put(draft.data / "words.npy", "one")
         with pytest.raises(GloveError, match="no finished model"):
             open_stored(root, "model")
-        draft.commit({})
+        draft.commit(FACTS)
     assert content(root) == "one"
-    assert open_stored(root, "model").manifest["format_version"] == 1
+    assert open_stored(root, "model").manifest["format_version"] == FORMAT_VERSION
 
 
 def test_replacing_needs_leave(root):
@@ -113,7 +117,7 @@ def test_the_slower_of_two_jobs_is_refused(root):
         put(slower.data / "words.npy", "slower")
         store(root, "faster")
         with pytest.raises(GloveError, match="Another job"):
-            slower.commit({})
+            slower.commit(FACTS)
     assert content(root) == "faster"
     assert len(data_folders(root)) == 1
 
@@ -125,7 +129,7 @@ def test_of_jobs_that_commit_at_once_exactly_one_wins(root, overwrite):
     def race(text):
         with suppress(GloveError), drafting(root, "model", overwrite) as draft:
             put(draft.data / "words.npy", text)
-            draft.seal({})
+            draft.seal(FACTS)
             together.wait()
             draft.publish()
             draft.finish()
@@ -163,3 +167,51 @@ def test_a_later_format_is_refused(root):
     put(root / MANIFEST, json.dumps(manifest | {"format_version": FORMAT_VERSION + 1}))
     with pytest.raises(GloveError, match="Upgrade"):
         content(root)
+
+
+@pytest.mark.parametrize("earlier", ["old", None])
+def test_a_crash_at_any_file_operation_of_a_commit(tmp_path, earlier):
+    root = locate(tmp_path / "out")
+    root.path.mkdir()
+    if earlier:
+        store(root, earlier)
+    with crashes(root.path, tmp_path / "crashes") as folders:
+        store(root, "new", overwrite=True)
+    assert not all((folder / MANIFEST).exists() for folder in folders)
+    found = []
+    for number, crashed in enumerate(map(locate, folders)):
+        found.append(content(crashed) if earlier or (crashed / MANIFEST).exists() else None)
+        with crashes(crashed.path, tmp_path / f"second-{number}") as second:
+            store(crashed, "newer", overwrite=bool(found[-1]))
+        assert files_below(crashed.path) == files_below(root.path)
+        if found[-1]:
+            assert {content(locate(folder)) for folder in second} == {found[-1], "newer"}
+    assert found == sorted(found, key=[earlier, "new"].index)
+    assert set(found) == {earlier, "new"}
+
+
+def test_a_lost_manifest_is_taken_from_its_copy(root):
+    store(root, "old")
+    (root / MANIFEST).remove()
+    assert content(root) == "old"
+    with pytest.raises(GloveError, match="already exists"):
+        store(root, "new")
+
+
+def test_published_data_without_any_manifest_is_not_swept(root):
+    data = store(root, "old").data
+    for file in (root / MANIFEST, data / "_manifest.json"):
+        file.remove()
+    with pytest.raises(GloveError, match=f"is missing, but {data}"):
+        store(root, "new")
+    assert (data / "words.npy").exists()
+
+
+def test_a_deleted_result_never_comes_back_in_part(tmp_path):
+    store(root := locate(tmp_path / "out"), "old")
+    with crashes(root.path, tmp_path / "crashes") as folders:
+        delete_result(root)
+    for folder in folders:
+        if not (folder / MANIFEST).exists():
+            with pytest.raises(GloveError, match="no finished"):
+                content(locate(folder))

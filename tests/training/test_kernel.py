@@ -137,7 +137,8 @@ def test_biases_start_from_each_rows_mean_target(tmp_path, threads):
     problem = Problem(tmp_path, 1, blocks=5, unseen_weight=20)
     weights, logs = plain.weights_and_logs(problem.matrix)
     weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, problem.recipe.unseen_log
-    above = weights * (logs - np.average(logs, weights=weights))
+    assert problem.recipe.mean_log == pytest.approx(np.average(logs, weights=weights), abs=0.02)
+    above = weights * (logs - problem.recipe.mean_log)
     for side, found in enumerate(bias_offsets(problem.recipe, problem.tiles(), threads)):
         expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
         np.testing.assert_allclose(found[problem.recipe.grid[side].slots(0)], expected, atol=1e-5)

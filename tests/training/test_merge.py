@@ -6,7 +6,7 @@ from glove_spark.training.merge import Key, Merger, Reply, add_up
 from glove_spark.training.recipe import choose_grid, choose_recipe
 from glove_spark.training.summary import Summary
 
-SUMMARY = Summary(read=100, cells=100, weight=10, log=5, square=20, smallest=-2)
+SUMMARY = Summary.of(100, np.linspace(0.2, 20, 100, dtype=np.float32))
 
 
 def recipe(words=6, pairs=100, slots=1, **chosen):

@@ -47,14 +47,9 @@ def test_every_cell_lands_once(words, partitions, blocks, triangular, seed):
     f, log = plain.weights_and_logs(matrix, 10, 0.5)
     np.testing.assert_allclose(weights, f, rtol=1e-5)
     np.testing.assert_allclose(logs, log, atol=1e-5)
-    expected = (
-        np.sum(f > 0),
-        f.sum(),
-        (f * log).sum(),
-        (f * log**2).sum(),
-        log[f > 0].min(initial=np.inf),
-    )
-    assert tiles.Summary.of_all(summaries)[1:] == pytest.approx(expected, rel=1e-4, abs=1e-4)
+    summary = tiles.Summary.of_all(summaries)
+    found = [summary.log_at(rank) for rank in range(summary.cells)]
+    np.testing.assert_allclose(found, np.sort(log[f > 0]), atol=0.016)
 
 
 def test_tiles_do_not_depend_on_how_the_cells_arrive(tmp_path, monkeypatch):
@@ -68,7 +63,7 @@ def test_tiles_do_not_depend_on_how_the_cells_arrive(tmp_path, monkeypatch):
         (folder := tmp_path / str(parts)).mkdir()
         summary = tiles.assemble(parcels, grid, 100, 0.75, folder, threads)
         results.append((summary, {file.name: file.read_bytes() for file in folder.iterdir()}))
-    assert results[0] == results[1]
+    np.testing.assert_equal(*results)
 
 
 @pytest.mark.parametrize("words", [65_536, 65_537])

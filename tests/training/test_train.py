@@ -33,7 +33,12 @@ def store_matrix(matrix, out):
         Vocabulary(words, np.ones(len(matrix), np.int64)).write(draft.data)
         with (draft.data / "pairs/part-0.parquet").writing() as file:
             pq.write_table(pa.table(plain.rows_of(matrix).to_arrow()), file)
-        draft.commit({"words": len(matrix), "pairs": int(np.sum(matrix > 0)), "triangular": False})
+        sizes = {
+            "words": len(matrix),
+            "pairs": int(np.sum(matrix > 0)),
+            "total": matrix.sum().item(),
+        }
+        draft.commit({**sizes, "triangular": False})
     return out
 
 
@@ -186,3 +191,44 @@ class TestSameBits:
     def test_but_not_with_another_seed(self, spark, finished, tmp_path, expected):
         model = train(spark, finished, tmp_path, replace(self.SETTINGS, seed=8))
         assert not np.allclose(sides(model), expected, atol=0.01)
+
+
+CHAIN = [[f"w{n}" for n in range(300)]]
+LONE_PAIRS = [[f"a{n}", f"b{n}"] for n in range(1000)]
+
+
+@pytest.mark.parametrize(
+    ("documents", "dim", "partitions"), [(CHAIN, 100, 1), (LONE_PAIRS, 300, 1), (LONE_PAIRS, 50, 4)]
+)
+def test_default_rates_suit_sparse_counts(spark, tmp_path, notes, documents, dim, partitions):
+    corpus = plain.write_corpus(tmp_path / "a.txt", documents)
+    counts = count(spark, corpus, tmp_path / "counts", CountSettings(min_count=1, window=1))
+    settings = TrainSettings(dim=dim, partitions=partitions)
+    words, contexts = sides(train(spark, counts, tmp_path / "model", settings, progress=notes))
+    assert "diverged" not in notes.text
+    errors = plain.predictions(words, contexts)[plain.dense(counts) > 0]  # Every log count is 0.
+    assert np.abs(errors).mean() < 0.1
+
+
+def test_a_default_rate_that_diverges_is_lowered(spark, finished, tmp_path, notes, monkeypatch):
+    monkeypatch.setattr("glove_spark.training.recipe._learning_rate", lambda *_: 2)
+    model = train(spark, finished, tmp_path, TrainSettings(dim=8), progress=notes)
+    assert "Starting again at rate 0.2" in notes.text
+    assert model.manifest["chosen"]["learning_rate"] == 0.2
+    assert_topics_found(model)
+
+
+@pytest.mark.parametrize(("outlier", "alpha"), [(1e-30, 0.75), (1e-30, 0), (1e30, 0.75)])
+def test_one_cell_does_not_move_the_rest(spark, finished, tmp_path, outlier, alpha):
+    matrix, settings = plain.dense(Counts.open(finished)), TrainSettings(dim=8, alpha=alpha)
+    i, j = np.argwhere(np.tril(matrix, -1))[0]
+    usual = train(spark, store_matrix(matrix, tmp_path / "a"), tmp_path / "usual", settings)
+    matrix[i, j] = matrix[j, i] = outlier
+    odd = train(spark, store_matrix(matrix, tmp_path / "b"), tmp_path / "odd", settings)
+    for name in ("unseen_count", "unseen_weight", "l2"):
+        assert odd.manifest["chosen"][name] == pytest.approx(
+            usual.manifest["chosen"][name], rel=0.1
+        )
+    others = np.delete(np.arange(60), [i, j])
+    before, after = (plain.predictions(*sides(m))[np.ix_(others, others)] for m in (usual, odd))
+    assert np.abs(after - before).mean() < 0.1 * before.std()

@@ -16,12 +16,15 @@ def vectors():
     known = {}
     for section in list(read_analogies(ANALOGIES).values())[::3]:
         offset = random.normal(size=12)
-        for a, b, _, _ in section:
+        for a, b, _, _ in (map(str.lower, question) for question in section):
             start = known.setdefault(a, random.normal(size=12))
             known.setdefault(b, start + offset + random.normal(size=12) / 2)
     for word in [word for pair in read_similarities(WORDSIM)[20:] for word in pair[:2]]:
-        known.setdefault(word, random.normal(size=12))
-    known |= {word.title(): known[word] + random.normal(size=12) / 9 for word in list(known)[::7]}
+        known.setdefault(word.lower(), random.normal(size=12))
+    known |= {
+        word.title().swapcase(): known[word] + random.normal(size=12) / 9
+        for word in list(known)[::7]
+    }
     return Vectors(list(known), np.array(list(known.values()), np.float32))
 
 

@@ -8,7 +8,18 @@ import pytest
 import scipy.special
 from click.testing import CliRunner
 
-from glove_spark import Counts, CountSettings, GloveError, Model, Vectors, count, evaluate, ratios
+from glove_spark import (
+    Counts,
+    CountSettings,
+    GloveError,
+    GloVeModel,
+    Model,
+    Vectors,
+    count,
+    evaluate,
+    import_counts,
+    ratios,
+)
 from glove_spark.cli.main import main
 from glove_spark.vectors import vectors as module
 
@@ -43,8 +54,8 @@ def test_answers_equal_gensims(vectors, top):
 def test_an_unknown_word_gets_close_spellings():
     vectors = Vectors(["paris", "parks", "london"], np.eye(3, dtype=np.float32))
     assert "paris" in vectors
-    assert "Paris" not in vectors
-    for typed in ("Paris", "pariss"):
+    assert "pari" not in vectors
+    for typed in ("Pari", "pariss"):
         with pytest.raises(GloveError, match="Did you mean 'paris'"):
             vectors[typed]
     with pytest.raises(GloveError, match=r"\(queries, 3\)"):
@@ -114,3 +125,36 @@ def test_cost_and_entropies_equal_plain(finished):
         },
         rel=1e-3,
     )
+
+
+def test_one_rule_finds_a_word_everywhere(spark, tmp_path):
+    rows = [(word, "NASA", 1.0 + n) for n, word in enumerate(["apple", "Apple", "café", "x"])]
+    counts = import_counts(
+        spark, spark.createDataFrame(rows, ["word", "context", "count"]), tmp_path / "c"
+    )
+    vectors = Vectors(["Apple", "apple", "NASA", "café"], np.eye(4, dtype=np.float32))
+    model = GloVeModel(vectors).setInputCol("t").setOutputCol("v")
+    model.save(str(tmp_path / "saved"))
+    typed = {"Apple": 0, "apple": 1, "APPLE": 1, "nasa": 2, "CAFE\u0301": 3}
+    frame = spark.createDataFrame([([word],) for word in typed], "t array<string>")
+    for one in (model, GloVeModel.load(str(tmp_path / "saved"))):
+        assert [row.v.toArray().argmax() for row in one.transform(frame).collect()] == [
+            *typed.values()
+        ]
+    for word, own in typed.items():
+        assert vectors[word].argmax() == own
+        assert ratios(counts, "x", "x", [word])[0]["probe"] == vectors.words[own]
+        (tmp_path / "s").write_text(
+            "".join(f"{word} {w} {int(n == own)}\n" for n, w in enumerate(vectors.words))
+        )
+        assert evaluate(vectors, similarity=[tmp_path / "s"])["similarity"][0][
+            "pearson"
+        ] == pytest.approx(1)
+
+
+def test_control_characters_are_not_printed(tmp_path):
+    (file := tmp_path / "v.txt").write_text("a 1 0\nb 0 1\nb 1 1\n\x1b[31mred\x9b\u202e 1 1\n")
+    for line in ("neighbors {} a", "analogy {} a b a"):
+        result = CliRunner().invoke(main, line.format(file), color=True)
+        assert r"\x1b[31mred\x9b\u202e 0." in result.stdout
+        assert "Dropped 1 repeated" in result.stderr
