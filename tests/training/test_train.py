@@ -230,5 +230,5 @@ def test_one_cell_does_not_move_the_rest(spark, finished, tmp_path, outlier, alp
             usual.manifest["chosen"][name], rel=0.1
         )
     others = np.delete(np.arange(60), [i, j])
-    before, after = (plain.predictions(*sides(m))[np.ix_(others, others)] for m in (usual, odd))
-    assert np.abs(after - before).mean() < 0.1 * before.std()
+    before, after = (Vectors.load(model).directions[others] for model in (usual, odd))
+    assert np.abs(after @ after.T - before @ before.T).mean() < 0.03
