@@ -10,14 +10,16 @@ import numpy as np
 
 from benchmarks.measure import print_head, print_row
 from glove_spark import Counts, CountSettings, TrainSettings
-from glove_spark.counting.stream import BREAK
-from glove_spark.counting.windows import make_window, merge, sum_windows
-from glove_spark.storage.counts import Rows
+from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.rows import Rows
+from glove_spark.kernels.stream import BREAK
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tiles import assemble, deal
+from glove_spark.kernels.windows import make_window, sum_packed, sum_windows
 from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Replica, Round, train_steps
+from glove_spark.training.partition import Round, rule_of, schedule
 from glove_spark.training.recipe import choose_grid, choose_recipe
-from glove_spark.training.tile_files import TileFiles
-from glove_spark.training.tiles import assemble, deal
+from glove_spark.training.replica import Replica
 
 
 def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
@@ -26,8 +28,8 @@ def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
     stream = ranks.astype(np.int32) - 1
     stream[::1000] = stream[-1] = BREAK
     window = make_window(CountSettings(), tokens)
-    for _, part in sum_windows(stream, window, words, blocks=1):
-        for rows in merge([part], words):
+    for _, part in sum_windows(stream, window, words, buckets=1):
+        for rows in sum_packed([part], words):
             yield rows._replace(counts=rows.counts / window.unit)
 
 
@@ -44,11 +46,12 @@ def epoch_seconds(
         for dim in dims:
             recipe = choose_recipe(TrainSettings(dim=dim), grid, summary)
             start = [Merger.start(recipe).stripe(0, 0)]
-            sides = [Replica(recipe, 0, side, start).side for side in (0, 1)]
+            stripes = [Replica(recipe, 0, side, start).stripe for side in (0, 1)]
             for epoch in range(2):  # The first compiles the kernel and touches the memory.
                 rates = np.full(grid.blocks, recipe.learning_rate, np.float32)
+                steps = list(schedule(recipe, Round(epoch * grid.blocks, rates), 0))
                 began = time.perf_counter()
-                train_steps(recipe, Round(epoch * grid.blocks, rates), 0, tiles, sides, threads)
+                CpuKernel(threads).train(steps, tiles, stripes[0], stripes[1], rule_of(recipe))
             yield dim, recipe.pairs, time.perf_counter() - began
 
 

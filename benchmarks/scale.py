@@ -37,7 +37,7 @@ class Rig(NamedTuple):
         watch = Watch(self.workers, self.folder)
         with tempfile.TemporaryDirectory(dir=self.folder) as out, watch.sampling():
             model = glove_spark.run(self.spark, corpus, out, counting, training, progress=watch)
-            assert glove_spark.Vectors.load(out).array.shape[1] == training.dim
+            assert glove_spark.Vectors.load(out).array.shape[1] == training.get_dim()
         return model.describe(), watch
 
 

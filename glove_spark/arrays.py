@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 Bytes = NDArray[np.uint8]
@@ -35,3 +36,8 @@ def string_buffers(strings: Any) -> tuple[Ints, Bytes]:
 def as_list(items: Any) -> list[Any]:
     """Take a lone word or path for a list of one, and not for its letters."""
     return [items] if isinstance(items, str | os.PathLike) else list(items)
+
+
+def as_lists(rows: Floats) -> pa.ListArray:
+    """Give each row of a matrix as an Arrow list."""
+    return pa.ListArray.from_arrays(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel())

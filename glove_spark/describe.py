@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
+from glove_spark.location import PathLike
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.manifest import stored_kind
+from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import open_stored
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-_MOST_MERGED_HERE = 250_000_000
+_MOST_SUMMED_HERE = 250_000_000
 """Appended counts up to this size are read to find their pairs. That takes a few seconds."""
 
 
@@ -30,8 +31,8 @@ def info(path: PathLike, spark: SparkSession | None = None) -> dict[str, Any]:
         shown = ("tokens", "pairs", "total", "drift", "history")
         return model | {key: counts_facts[key] for key in shown if key in counts_facts}
     counts = Counts.open(path, spark)
-    if counts.is_merged or counts.stored_pairs > _MOST_MERGED_HERE:
+    if counts.is_compact or counts.stored_pairs > _MOST_SUMMED_HERE:
         return counts.describe()
-    from glove_spark.counting.merging import distinct_pairs  # It loads numba.
+    from glove_spark.storage.summing import distinct_pairs
 
     return counts.describe() | {"pairs": distinct_pairs(counts)}

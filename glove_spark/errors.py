@@ -10,7 +10,7 @@ class GloveError(Exception):
 
 @contextmanager
 def reporting_damage(what: object) -> Iterator[None]:
-    """Explain a stored file that this block cannot decode."""
+    """Explain a stored file that the enclosed code cannot decode."""
     try:
         yield
     except (GloveError, MemoryError):
@@ -23,11 +23,3 @@ def reporting_damage(what: object) -> Iterator[None]:
 def gigabytes(size: float) -> str:
     """Word a number of bytes for a message."""
     return f"{size / 1e9:,.1f} GB" if size >= 1e8 else f"{size / 1e6:.0f} MB"
-
-
-def require_classic(spark: object) -> None:
-    if not hasattr(spark, "_jsparkSession"):
-        raise GloveError(
-            "glove-spark needs broadcasts and RDDs, which Spark Connect lacks. Use a classic "
-            "SparkSession, or run the files in jobs/ with spark-submit."
-        )

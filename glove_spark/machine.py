@@ -1,10 +1,11 @@
-"""How much memory the process that asks may use."""
+"""How much memory a process, or a job, may use."""
 
 import math
 import os
 import resource
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 
@@ -22,3 +23,17 @@ def address_space() -> float:
     """Return this process's own limit, which is how Spark applies ``executor.pyspark.memory``."""
     limit, _ = resource.getrlimit(resource.RLIMIT_AS)
     return math.inf if limit == resource.RLIM_INFINITY else limit
+
+
+class MemoryBudget(NamedTuple):
+    """The bytes that a job may use."""
+
+    driver: float
+    executor: float
+    """Shared by the tasks that run at once on one machine."""
+    worker: float
+    """The address space of one Python worker."""
+    tasks: int
+    """How many run at once on one machine."""
+    local: bool
+    """Whether the driver and the tasks share their machine."""

@@ -3,25 +3,26 @@
 from pyspark.sql import SparkSession
 
 from glove_spark.corpus.sources import Corpus
+from glove_spark.counting.growth import expected_pairs
 from glove_spark.counting.job import CountingJob
-from glove_spark.counting.vocabulary import Census
+from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.errors import GloveError
-from glove_spark.planning.growth import expected_pairs
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
 from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.storage.run import TEXT, check_run_folder
 from glove_spark.training.job import (
     choose_fitting_grid,
     draft_model,
     finish_model,
     load_start,
-    model_origin,
+    model_fingerprint,
 )
 from glove_spark.vectors.publishing import replacing_text
 from glove_spark.vectors.writing import unwritable
@@ -48,23 +49,25 @@ def run(
     check_run_folder(root)
     if counting.context == "document":
         raise GloveError("GloVe does not train on --context document. Use count, and then svd.")
-    start = load_start(spark, training, progress)
+    training, start = load_start(spark, training, progress)
     job = CountingJob.of(spark, corpus, counting, progress)
 
-    def refuse_early(census: Census) -> None:
-        words = len(census.vocabulary)
-        if problem := unwritable(census.vocabulary.words, "glove")[1]:
+    def refuse_early(word_counts: WordCounts) -> None:
+        words = len(word_counts.vocabulary)
+        if problem := unwritable(word_counts.vocabulary.words, "glove")[1]:
             raise GloveError(
                 f"{TEXT} would have {problem}. Join their parts with '_', or use count and train "
                 "instead of run."
             )
-        choose_fitting_grid(spark, training, words, expected_pairs(census.tokens, words, counting))
+        choose_fitting_grid(
+            spark, training, words, expected_pairs(word_counts.tokens, words, counting)
+        )
 
     with (
         root.removed_on_failure(),
-        drafting(root / "counts", "counts", overwrite, job.origin) as first,
+        drafting(root / "counts", "counts", overwrite, job.fingerprint) as first,
         drafting(
-            root / "model", "model", overwrite, model_origin(first.data.name, training, start)
+            root / "model", "model", overwrite, model_fingerprint(first.data.name, training, start)
         ) as second,
     ):
         if (root / TEXT).exists() and not overwrite and not second.result:

@@ -6,7 +6,7 @@ from contextlib import contextmanager
 
 
 class Progress:
-    """Ignores every report. Subclass it to show or record them."""
+    """Ignores every event. Subclass it to show or record them."""
 
     def begin(self, stage: str, unit: str) -> None:
         """A stage starts. Its work is measured in `unit`, such as ``"task"`` or ``"epoch"``."""
@@ -25,7 +25,7 @@ class Progress:
 
     @contextmanager
     def stage(self, name: str, unit: str = "task") -> Iterator[None]:
-        """Wrap a block in `begin` and `end`."""
+        """Wrap some work in `begin` and `end`."""
         self.begin(name, unit)
         try:
             yield
@@ -39,7 +39,7 @@ SILENT = Progress()
 
 
 class Timed(Progress):
-    """Passes every report on, and keeps the seconds of each stage."""
+    """Passes every event on, and keeps the seconds of each stage."""
 
     def __init__(self, shown: Progress = SILENT) -> None:
         self._shown, self.seconds = shown, dict[str, float]()

@@ -8,9 +8,9 @@ from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from glove_spark.errors import GloveError
+from glove_spark.file_types import CORPUS_FORMATS
+from glove_spark.tokenizer import TOKENIZERS, Tokenizer
 
-Tokenizer = Literal["words", "whitespace"]
-InputFormat = Literal["text", "jsonl", "csv", "tsv", "parquet", "delta"]
 Document = Literal["line", "paragraph", "file"]
 Context = Literal["symmetric", "left", "right", "document"]
 Weighting = Literal["harmonic", "flat"]
@@ -18,7 +18,7 @@ Optimizer = Literal["adam", "adagrad", "sgd"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
 CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 
-READING = (
+FILE_SETTINGS = (
     "input_format",
     "text_column",
     "delimiter",
@@ -32,13 +32,21 @@ READING = (
 )
 """The settings that describe one corpus's files, and so may differ from one append to the next."""
 
+DEFAULT_DIM = 100
+
 T = TypeVar("T")
 
 
 def _setting(
-    default: T, text: str, *, least: float = 0, most: float = math.inf, positive: bool = False
+    default: T,
+    text: str,
+    *,
+    least: float = 0,
+    most: float = math.inf,
+    positive: bool = False,
+    among: tuple[str, ...] = (),
 ) -> T:
-    metadata = {"help": text, "least": least, "most": most, "positive": positive}
+    metadata = {"help": text, "least": least, "most": most, "positive": positive, "among": among}
     return field(default=default, metadata=metadata)
 
 
@@ -52,7 +60,8 @@ def _types(setting: Field[Any]) -> tuple[Any, ...]:
 
 def choices(setting: Field[Any]) -> tuple[str, ...]:
     """List the words that a setting takes, if it takes only some."""
-    return next((get_args(kind) for kind in _types(setting) if get_origin(kind) is Literal), ())
+    literals = (get_args(kind) for kind in _types(setting) if get_origin(kind) is Literal)
+    return next(literals, setting.metadata["among"])
 
 
 def value_type(setting: Field[Any]) -> type[Any]:
@@ -101,8 +110,8 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
 class CountSettings(_Seeded):
     """How text becomes co-occurrence counts."""
 
-    input_format: InputFormat | None = _setting(
-        None, "How to read files. [default: by their names]"
+    input_format: str | None = _setting(
+        None, "How to read files. [default: by their names]", among=(*CORPUS_FORMATS, "delta")
     )
     text_column: str | None = _setting(
         None, "The column of a table that holds the text. [default: 'text', or the only such one]"
@@ -131,9 +140,10 @@ class CountSettings(_Seeded):
     skip_bad_records: bool = _setting(
         False, "Leave out and count what cannot be decoded or parsed, instead of stopping."
     )
-    tokenizer: Tokenizer = _setting(
+    tokenizer: str = _setting(
         "words",
         "'words' lower-cases raw text and removes punctuation; 'whitespace' only splits it.",
+        among=tuple(TOKENIZERS),
     )
     min_count: int = _setting(5, "Leave out words seen fewer times than this.", least=1)
     max_vocab: int | None = _setting(
@@ -161,6 +171,9 @@ class CountSettings(_Seeded):
         "parquet", "How counts are stored. Only those in Delta can be appended to."
     )
 
+    def get_tokenizer(self) -> Tokenizer:
+        return TOKENIZERS[self.tokenizer]
+
     def __post_init__(self) -> None:
         super().__post_init__()
         try:
@@ -183,7 +196,9 @@ class CountSettings(_Seeded):
 class TrainSettings(_Seeded):
     """How counts become a model. Settings left at None are chosen to suit the data."""
 
-    dim: int = _setting(100, "Numbers in each vector.", least=1, most=4096)
+    dim: int | None = _setting(
+        None, "Numbers in each vector. [default: 100, or as many as --init has]", least=1, most=4096
+    )
     epochs: int = _setting(15, "Passes over the counts.", least=1, most=1_000_000)
     x_max: float = _setting(100.0, "Counts from here up have full weight.", positive=True)
     alpha: float = _setting(0.75, "Smaller counts have weight (count / x_max) ^ alpha.", most=10)
@@ -234,8 +249,14 @@ class TrainSettings(_Seeded):
         most=16,
     )
 
+    def get_dim(self) -> int:
+        """Return the dimension, which a job has first taken from `init` if there is one."""
+        return self.dim or DEFAULT_DIM
+
     def __post_init__(self) -> None:
         super().__post_init__()
+        if not self.init:
+            object.__setattr__(self, "dim", self.get_dim())
         if self.anchor and not self.init:
             raise GloveError("--anchor holds words near the vectors of --init. Give that too.")
 

@@ -7,7 +7,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from glove_spark.storage.counts import Rows
+from glove_spark.kernels.rows import Rows
 
 
 def split_whitespace(text):

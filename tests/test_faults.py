@@ -13,7 +13,7 @@ from processes import COMMAND, execute, files_below, with_tmpfs
 
 from benchmarks.standalone import wait_for
 from glove_spark import Counts, GloveError, Model, Progress, TrainSettings, Vectors, info, run
-from glove_spark.storage.location import LocalLocation
+from glove_spark.location import LocalLocation
 
 SMALL = TrainSettings(dim=8)
 OTHER = TrainSettings(dim=3, epochs=2)

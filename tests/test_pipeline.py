@@ -18,7 +18,7 @@ from glove_spark import (
     svd,
     train,
 )
-from glove_spark.storage.location import locate
+from glove_spark.storage.paths import locate
 from glove_spark.storage.run import check_run_folder
 
 SMALL = TrainSettings(dim=8)

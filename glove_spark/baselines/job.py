@@ -10,20 +10,21 @@ from glove_spark.arrays import Floats
 from glove_spark.baselines.products import Product
 from glove_spark.baselines.randomized import sketch_width, truncated_svd
 from glove_spark.errors import GloveError
-from glove_spark.planning.memory import require_room
+from glove_spark.kernels.grid import Grid, make_grid
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import SvdSettings, TrainSettings
-from glove_spark.spark.resources import economize_addresses, measure_room, training_slots
+from glove_spark.spark.resources import economize_addresses, measure_budget, training_slots
 from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.model import Model, only_sums, write_model
+from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.training.executors import Executors, on_executors
-from glove_spark.training.grid import Grid, make_grid
-from glove_spark.training.merge import piece_ids
+from glove_spark.training.memory import require_memory
 from glove_spark.training.recipe import choose_grid
-from glove_spark.vectors.publishing import commit_model
+from glove_spark.training.shards import shard_ids
+from glove_spark.vectors.publishing import save_vectors
 
 _MOST_BLOCKS = 32
 
@@ -50,7 +51,7 @@ def svd(
     economize_addresses(spark)
     wanted, width = TrainSettings(partitions=settings.partitions), sketch_width(shape, dim)
     square = choose_grid(wanted, max(shape), counts.stored_pairs, training_slots(spark))
-    require_room(square, width // 2, measure_room(spark))  # It holds half of what Adam does.
+    require_memory(square, width // 2, measure_budget(spark))  # It holds half of what Adam does.
     grid = make_grid(counts.words, square.partitions, min(square.blocks, _MOST_BLOCKS), shape[1])
     with drafting(locate(out, spark), "model", overwrite) as draft:
         with on_executors(spark, counts, grid, wanted, progress) as executors:
@@ -64,27 +65,24 @@ def svd(
                 )
         if not values[0]:
             raise GloveError("No pair has a positive PMI. Choose another --transform.")
-        sides = only_sums(left * np.sqrt(values).astype(np.float32))
+        vectors = left * np.sqrt(values).astype(np.float32)
         facts = {
-            **write_model(draft.data, counts.vocabulary(), sides),
-            "epochs": 0,
-            "cost": None,
             "svd": {"iterations": iterations, "singular_values": values.tolist()},
             "settings": asdict(settings),
             "seconds": progress.seconds,
             "counts": counts.summary(pairs),
         }
-        return commit_model(draft, facts, progress)
+        return save_vectors(draft, counts.vocabulary(), [vectors], facts, progress)
 
 
 def _multiply(executors: Executors, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:
     width = dense.shape[1]
-    spans = dict(piece_ids(grid, width))
-    pieces = ((key, dense[ids]) for key, ids in spans.items() if key.side != side)
+    spans = dict(shard_ids(grid, width))
+    shards = ((key, dense[ids]) for key, ids in spans.items() if key.side != side)
     keys = [key for key in spans if key.side == side]
     product = np.empty((grid[side].ids, width), np.float32)
-    for reply in executors.exchange(Product(grid, transform, side, width), pieces, keys, width):
-        product[spans[reply.key]] = reply.values
+    for shard in executors.run(Product(grid, transform, side, width), shards, keys, width):
+        product[spans[shard.key]] = shard.values
     return product
 
 

@@ -7,13 +7,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from glove_spark.arrays import Floats, Ints, Records
-from glove_spark.jit import inline, kernel
+from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.jit import inline, kernel
+from glove_spark.kernels.layout import Columns, with_slots
+from glove_spark.kernels.simd import as_rows, load, store
+from glove_spark.kernels.tile_files import TileFiles, Tiles
 from glove_spark.threads import map_ahead
-from glove_spark.training.grid import Grid
-from glove_spark.training.merge import Reply, piece_ids
-from glove_spark.training.simd import aligned_zeros, as_rows, load, store
-from glove_spark.training.sizes import padded_width
-from glove_spark.training.tile_files import TileFiles, Tiles
+from glove_spark.training.shards import Shard, shard_ids
 
 TRANSFORMS = ("raw", "sqrt", "log", "ppmi")
 _RAW, _SQRT, _LOG, _PPMI = range(4)
@@ -35,18 +35,17 @@ class Product:
         stripes: Sequence[Sequence[Floats]],
         shifts: Sequence[Sequence[Floats]],
         threads: int,
-    ) -> Iterator[Reply]:
+    ) -> Iterator[Shard]:
         """`stripes` has the other side's rows of M. PMI is log X less the two `shifts`."""
         grid, side, own = self.grid, self.side, self.grid.stripes_of(partition)
         slots = [axis.slots(stripe) for axis, stripe in zip(grid, own, strict=True)]
         sizes = [axis.blocks * axis.block_size for axis in grid]
-        dense = [aligned_zeros(size, padded_width(self.width)) for size in sizes]
+        columns = Columns(self.width)
+        dense = [columns.pad(*each) for each in zip(sizes, slots, stripes, strict=True)]
         less = [np.zeros(size, np.float32) for size in sizes]
         for each in (0, 1):
-            if stripes[each]:
-                dense[each][slots[each], : self.width] = np.concatenate(stripes[each])
-            if shifts[each]:
-                less[each][slots[each]] = np.concatenate(shifts[each])
+            for own_slots, shard in with_slots(slots[each], shifts[each]):
+                less[each][own_slots] = shard
         transform, (words, contexts) = TRANSFORMS.index(self.transform), map(as_rows, dense)
         numbers = np.arange(grid.blocks**2).reshape(grid.blocks, -1)
 
@@ -57,10 +56,10 @@ class Product:
                 )
 
         list(map_ahead(multiply, np.ascontiguousarray(numbers.T if side else numbers), threads))
-        for key, ids in piece_ids(grid, self.width):
+        for key, ids in shard_ids(grid, self.width):
             if key[:2] == (side, own[side]):
                 rows = slots[side][key.start :][: len(range(grid[side].ids)[ids])]
-                yield Reply(key, partition, dense[side][rows, : self.width])
+                yield Shard(key, partition, dense[side][rows, columns.vector])
 
 
 @inline

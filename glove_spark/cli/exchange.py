@@ -8,7 +8,7 @@ import glove_spark
 from glove_spark.cli.options import setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session, session_if_remote
 from glove_spark.settings import CountsFormat, ExportSettings, VectorFormat
-from glove_spark.storage.location import locate
+from glove_spark.storage.paths import locate
 
 
 @with_options([*setting_options(ExportSettings), *job_options("PATH")])

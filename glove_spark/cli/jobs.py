@@ -9,8 +9,9 @@ import click
 import glove_spark
 from glove_spark.cli.options import is_given, setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session
+from glove_spark.location import is_delta_table, is_remote
 from glove_spark.settings import CountSettings, SvdSettings, TrainSettings
-from glove_spark.storage.location import is_delta_table, is_remote, locate
+from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import find_counts
 
 
@@ -26,9 +27,8 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
     counting, training = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
     flags["delta"] |= _touches_delta(corpus, counting)
     with session(flags) as (spark, progress):
-        settings = counting, _with_dim_of_init(training, spark)
         model = glove_spark.run(
-            spark, corpus, out, *settings, overwrite=overwrite, progress=progress
+            spark, corpus, out, counting, training, overwrite=overwrite, progress=progress
         )
     progress.note(_summarize_counts(model.manifest["counts"]))
     progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
@@ -84,12 +84,7 @@ def train(counts: str, counts_version: int | None, out: str, overwrite: bool, **
     with session(flags) as (spark, progress):
         opened = glove_spark.Counts.open(counts, spark, counts_version)
         model = glove_spark.train(
-            spark,
-            opened,
-            out,
-            _with_dim_of_init(settings, spark),
-            overwrite=overwrite,
-            progress=progress,
+            spark, opened, out, settings, overwrite=overwrite, progress=progress
         )
     progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
 
@@ -116,14 +111,6 @@ def _touches_delta(corpus: tuple[str, ...], settings: CountSettings) -> bool:
     local = (locate(path) for path in corpus if not is_remote(path))
     asked = "delta" in (settings.input_format, settings.table_format)
     return asked or settings.corpus_version is not None or any(map(is_delta_table, local))
-
-
-def _with_dim_of_init(settings: TrainSettings, spark: Any) -> TrainSettings:
-    if not settings.init or is_given("dim"):
-        return settings
-    from glove_spark.training.warm import Start
-
-    return replace(settings, dim=Start.load(settings.init, spark).dim)
 
 
 def _summarize_counts(facts: Mapping[str, Any]) -> str:

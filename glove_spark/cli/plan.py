@@ -78,7 +78,7 @@ def plan(
 
 def _given(settings: Settings) -> Iterator[str]:
     for setting in fields(settings):
-        if (value := getattr(settings, setting.name)) != setting.default:
+        if (value := getattr(settings, setting.name)) != getattr(type(settings)(), setting.name):
             yield from (flag(setting), str(value))
 
 

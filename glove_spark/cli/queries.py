@@ -12,8 +12,8 @@ from glove_spark.cli.display import choose_display
 from glove_spark.cli.options import json_option, with_options
 from glove_spark.cli.session import session_if_remote, spark_options
 from glove_spark.cli.tables import printable, show, table
-from glove_spark.storage.location import locate
 from glove_spark.storage.manifest import stored_kind
+from glove_spark.storage.paths import locate
 
 _VERSION = (
     "version {version}: {time}, {added_tokens:,} tokens added, {words:,} words, drift {drift:.2%}"

@@ -16,8 +16,8 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from glove_spark.cli.display import choose_display
+from glove_spark.location import is_remote
 from glove_spark.progress import Progress
-from glove_spark.storage.location import is_remote
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession

@@ -14,10 +14,13 @@ def printable(text: str) -> str:
 
 def table(rows: Sequence[Sequence[str]]) -> str:
     """Align the first column to the left, and the others to the right."""
-    rows = [list(map(printable, row)) for row in rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = ([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])] for first, *rest in rows)
-    return "\n".join("  ".join(line).rstrip() for line in lines)
+    from tabulate import tabulate  # It is slow to load, and most queries do not need it.
+
+    cells = [list(map(printable, row)) for row in rows]
+    align = ["left", *["right"] * (len(rows[0]) - 1)]
+    return tabulate(
+        cells, tablefmt="plain", colalign=align, disable_numparse=True, preserve_whitespace=True
+    )
 
 
 def show(value: float | None, spec: str) -> str:

@@ -7,17 +7,11 @@ from typing import NamedTuple
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.location import LocalLocation, Location, PathLike, Status, is_delta_table
 from glove_spark.progress import Progress
 from glove_spark.storage.draft import CLAIM
-from glove_spark.storage.location import (
-    LocalLocation,
-    Location,
-    PathLike,
-    Status,
-    is_delta_table,
-    locate,
-)
 from glove_spark.storage.manifest import DATA_FOLDER, MANIFEST
+from glove_spark.storage.paths import locate
 
 # What Spark and Hadoop leave beside data that they write.
 _BOOKKEEPING = re.compile(

@@ -9,9 +9,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.corpus.files import File
-from glove_spark.corpus.formats import format_of
-from glove_spark.corpus.lines import read_blocks
-from glove_spark.corpus.reading import Reading, Tally
+from glove_spark.corpus.input_file import InputFile, Tally
+from glove_spark.corpus.lines import read_buffers
+from glove_spark.file_types import format_of
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.threads import map_ahead
@@ -62,8 +62,8 @@ def screen_files(files: list[File], settings: CountSettings, progress: Progress)
 
 def read_head(file: File, settings: CountSettings, size: int) -> bytes:
     """Return as much as the first `size` bytes of a file decompress to."""
-    lenient = Reading(str(file.location), replace(settings, skip_bad_records=True), Tally())
-    return b"".join(read_blocks(pa.BufferReader(file.location.read(0, size)), lenient, 4 * size))
+    lenient = InputFile(str(file.location), replace(settings, skip_bad_records=True), Tally())
+    return b"".join(read_buffers(pa.BufferReader(file.location.read(0, size)), lenient, 4 * size))
 
 
 def _is_ours(file: File, head: bytes, names: set[str]) -> bool:

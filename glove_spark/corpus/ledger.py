@@ -3,7 +3,7 @@
 import hashlib
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
@@ -47,30 +47,30 @@ class Ledger(Struct):
     """By URI."""
     samples: dict[str, Sample] = {}
     """By fingerprint."""
-    marks: set[str] = set()
+    end_fingerprints: set[str] = field(default_factory=set, name="marks")
     """The fingerprints of format 2, which has no samples. A file's covers only its two ends."""
 
     def sort_files(self, files: list[File]) -> tuple[list[File], list[File]]:
         """Return the files that may be new, and those that are known without being parsed."""
-        sizes = {mark.partition(" ")[0] for mark in self.marks}
+        sizes = {one.partition(" ")[0] for one in self.end_fingerprints}
         found: tuple[list[File], list[File]] = [], []
         for file in files:
             seen = self.files.get(file.location.uri)
             is_known = seen is not None and (seen.size, seen.modified) == file.status
-            may_be_marked = not is_known and str(file.status.size) in sizes
-            if may_be_marked and (mark := _mark(file)) in self.marks:
-                self.files[file.location.uri], is_known = SeenFile(*file.status, mark), True
+            may_be_old = not is_known and str(file.status.size) in sizes
+            if may_be_old and (one := _end_fingerprint(file)) in self.end_fingerprints:
+                self.files[file.location.uri], is_known = SeenFile(*file.status, one), True
             found[is_known].append(file)
         return found
 
     def has_frame(self, frame: DataFrame) -> bool:
         """Say whether format 2 counted these rows. It kept their number and a sum of hashes."""
-        if not any(mark.startswith("rows ") for mark in self.marks):
+        if not any(one.startswith("rows ") for one in self.end_fingerprints):
             return False
         hashes = sql.xxhash64(frame.columns[0]).cast("decimal(38)")
         return (
             "rows {} {}".format(*frame.select(sql.count("*"), sql.sum(hashes)).collect()[0])
-            in self.marks
+            in self.end_fingerprints
         )
 
     def new_rows(self, table: Table, table_id: str, version: int) -> DataFrame | None:
@@ -104,7 +104,7 @@ class Ledger(Struct):
         return table.read_files(version, list(fresh.values())) if fresh else None
 
 
-def _mark(file: File) -> str:
+def _end_fingerprint(file: File) -> str:
     size = file.status.size
     starts = sorted({0, max(0, size - _END_BYTES)})
     content = b"".join(file.location.read(at, min(size, _END_BYTES)) for at in starts)

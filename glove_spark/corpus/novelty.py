@@ -5,14 +5,15 @@ from dataclasses import replace
 import numpy as np
 
 from glove_spark.arrays import Ints
+from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.ledger import Ledger, Sample, SeenFile
-from glove_spark.corpus.sources import FRAME, Documents, from_files
+from glove_spark.corpus.sources import FRAME, from_files
 from glove_spark.corpus.survey import Survey, source_key, survey_corpus
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.stage import spark_stage
-from glove_spark.storage.location import locate
+from glove_spark.storage.paths import locate
 
 # The share of an earlier source that new text must repeat to be refused. Real text repeats a
 # little by chance, so this depends on how likely it is that the new text replaces that source.
@@ -48,7 +49,7 @@ def admit(
     hashes, times = np.unique(np.concatenate([np.empty(0, "<u8"), *passages]), return_counts=True)
     sought = hashes[times < _BOILERPLATE]
     with spark_stage(documents.spark, progress, "Fingerprinting"):
-        found = survey_corpus(documents, settings.tokenizer, sought)
+        found = survey_corpus(documents, settings.get_tokenizer(), sought)
     table_id = documents.table["id"] if documents.table else None
     names = [file.location.uri for file in documents.files]
     names = names or [documents.table["table"] if documents.table else FRAME]
@@ -102,7 +103,7 @@ def _check_names(
             continue
         if name in new and not allow:
             raise GloveError(f"{_shown(name)} was counted before, and has changed. {_REMEDY}")
-        rival = seen.fingerprint in ledger.marks and folders.get(name.rpartition("/")[0])
+        rival = seen.fingerprint in ledger.end_fingerprints and folders.get(name.rpartition("/")[0])
         if rival and not locate(name, documents.spark).exists():
             if not allow:
                 raise GloveError(

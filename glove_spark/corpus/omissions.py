@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from glove_spark.corpus.reading import ColumnTally, Reading, Tally
+from glove_spark.corpus.input_file import ColumnTally, InputFile, Tally
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
@@ -25,7 +25,7 @@ def review_tallies(tallies: list[Tally], settings: CountSettings, progress: Prog
         if any(part.is_present for part in parts):
             lacking += sum(part.lacking for part in parts)
         elif other_keys:
-            file = Reading(source, settings, tallies[0])
+            file = InputFile(source, settings, tallies[0])
             file.reject(f"has no {name!r}, but {other_keys}", "Check --text-column")
         else:
             blank.append(source)

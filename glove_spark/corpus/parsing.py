@@ -10,34 +10,30 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glove_spark.corpus import records
-from glove_spark.corpus.delimited import read_csv
-from glove_spark.corpus.lines import read_blocks, read_text
-from glove_spark.corpus.portions import Portion
-from glove_spark.corpus.reading import Piece, Reading, Tally
+from glove_spark.corpus.columns import checked
+from glove_spark.corpus.formats import format_named
+from glove_spark.corpus.input_file import Chunk, InputFile, Tally
+from glove_spark.corpus.lines import read_buffers
+from glove_spark.corpus.splits import Split
 from glove_spark.errors import GloveError
-from glove_spark.settings import CountSettings, InputFormat
+from glove_spark.settings import CountSettings
 
-Batches = Iterator[pa.RecordBatch]
+RecordBatches = Iterator[pa.RecordBatch]
 
 
 class Options(NamedTuple):
     settings: CountSettings
-    for_json: CountSettings
-    """With the key filled in. JSON has no header, so each task might choose another."""
+    shared_columns: dict[str, str | None]
+    """By format."""
 
-    def reading(self, source: str, kind: InputFormat, tally: Tally) -> Reading:
-        if kind != "jsonl":
-            return Reading(source, self.settings, tally)
-        key = self.for_json.text_column or "text"
-        guessed = not self.settings.text_column and key.strip().casefold() != "text"
-        return Reading(source, self.for_json, tally, key_was_guessed=guessed)
+    def file(self, source: str, format: str, tally: Tally) -> InputFile:
+        return InputFile(source, self.settings, tally, False, format, self.shared_columns[format])
 
 
 def read_local(
-    shares: list[list[Portion]], options: Options, batches: Batches, tally: Tally
-) -> Iterator[Piece]:
-    for task in [task for batch in batches for task in batch["id"].to_pylist()]:
+    shares: list[list[Split]], options: Options, record_batches: RecordBatches, tally: Tally
+) -> Iterator[Chunk]:
+    for task in [task for arrow in record_batches for task in arrow["id"].to_pylist()]:
         for path, kind, _, _, part in shares[task]:
             try:
                 stream = pa.OSFile(os.fsencode(path))
@@ -47,40 +43,40 @@ def read_local(
                     "corpus must be where every executor can read it, such as hdfs:// or s3a://."
                 ) from None
             with stream:
-                yield from read_stream(stream, kind, options.reading(path, kind, tally), part)
+                yield from read_stream(stream, options.file(path, kind, tally), part)
 
 
 def read_contents(
-    kind: InputFormat, options: Options, batches: Batches, tally: Tally
-) -> Iterator[Piece]:
-    for batch in batches:
-        for content, source in zip(*batch.columns, strict=True):
-            file = options.reading(unquote(source.as_py()), kind, tally)
-            yield from read_stream(pa.BufferReader(content.as_buffer()), kind, file)
+    kind: str, options: Options, record_batches: RecordBatches, tally: Tally
+) -> Iterator[Chunk]:
+    for arrow in record_batches:
+        for content, source in zip(*arrow.columns, strict=True):
+            file = options.file(unquote(source.as_py()), kind, tally)
+            yield from read_stream(pa.BufferReader(content.as_buffer()), file)
 
 
 def read_lines(
-    kind: InputFormat, options: Options, batches: Batches, tally: Tally
-) -> Iterator[Piece]:
+    kind: str, options: Options, record_batches: RecordBatches, tally: Tally
+) -> Iterator[Chunk]:
     def joined(lines: pa.Array) -> bytes:
         whole = pa.LargeListArray.from_arrays([0, len(lines)], lines.cast(pa.large_binary()))
         return bytes(pc.binary_join(whole, pa.scalar(b"\n", pa.large_binary()))[0].as_py() + b"\n")
 
-    for source, runs in groupby(_by_source(batches), itemgetter(0)):
-        blocks = (joined(lines) for _, lines in runs)
-        yield from _parse(blocks, kind, options.reading(source, kind, tally))
+    for source, runs in groupby(_by_source(record_batches), itemgetter(0)):
+        buffers = (joined(lines) for _, lines in runs)
+        yield from _parse(buffers, options.file(source, kind, tally))
 
 
 def read_table(
-    name: str, settings: CountSettings, batches: Batches, tally: Tally
-) -> Iterator[Piece]:
-    for source, cells in _by_source(batches):
-        yield records.checked(cells, name, Reading(source, settings, tally))
+    name: str, settings: CountSettings, record_batches: RecordBatches, tally: Tally
+) -> Iterator[Chunk]:
+    for source, cells in _by_source(record_batches):
+        yield checked(cells, name, InputFile(source, settings, tally))
 
 
-def _by_source(batches: Batches) -> Iterator[tuple[str, pa.Array]]:
-    for batch in batches:
-        cells, sources = batch.columns
+def _by_source(record_batches: RecordBatches) -> Iterator[tuple[str, pa.Array]]:
+    for arrow in record_batches:
+        cells, sources = arrow.columns
         runs, start = pc.run_end_encode(sources), 0
         for source, stop in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
             yield unquote(source), cells[start:stop]
@@ -88,20 +84,18 @@ def _by_source(batches: Batches) -> Iterator[tuple[str, pa.Array]]:
 
 
 def read_stream(
-    stream: pa.NativeFile, kind: InputFormat, file: Reading, part: range | None = None
-) -> Iterator[Piece]:
-    if kind == "parquet":
-        return records.read_parquet(stream, file, part)
+    stream: pa.NativeFile, file: InputFile, part: range | None = None
+) -> Iterator[Chunk]:
+    if read_columns := format_named(file.format).read_columns:
+        return read_columns(stream, file, part)
     if part is None:
-        return _parse(read_blocks(stream, file), kind, file)
+        return _parse(read_buffers(stream, file), file)
     stream.seek(part.start)
     file = file._replace(midway=part.start > 0)
-    return _parse(read_blocks(stream, file, len(part)), kind, file)
+    return _parse(read_buffers(stream, file, len(part)), file)
 
 
-def _parse(blocks: Iterable[bytes], kind: InputFormat, file: Reading) -> Iterator[Piece]:
-    if kind == "text":
-        return read_text(blocks, file)
-    if kind == "jsonl":
-        return records.read_json(blocks, file)
-    return read_csv(blocks, file, "," if kind == "csv" else "\t")
+def _parse(buffers: Iterable[bytes], file: InputFile) -> Iterator[Chunk]:
+    parse = format_named(file.format).parse
+    assert parse
+    return parse(buffers, file)

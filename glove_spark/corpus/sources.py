@@ -6,14 +6,13 @@ Other remote files  Spark fetches each whole, since a CSV record or a document c
 Tables              DataFrames, Delta tables and remote Parquet files. Spark passes one column on.
 """
 
-import math
 import os
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
-from functools import partial, reduce
-from typing import Any, NamedTuple
+from dataclasses import replace
+from functools import partial
+from itertools import islice
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -22,111 +21,34 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import to_arrow_type
 
 from glove_spark.arrays import as_list
-from glove_spark.corpus import parsing, records
+from glove_spark.corpus import parsing
+from glove_spark.corpus.columns import arrow_column
+from glove_spark.corpus.documents import Documents, Source
 from glove_spark.corpus.files import File, find_files, require_visible
-from glove_spark.corpus.formats import compression_of, format_of
-from glove_spark.corpus.hashes import checksum_of
+from glove_spark.corpus.formats import LINE_END, format_named
 from glove_spark.corpus.heads import read_head, screen_files
+from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.ledger import Ledger
-from glove_spark.corpus.lines import BLANK_LINE
-from glove_spark.corpus.parsing import Batches
-from glove_spark.corpus.portions import Portion, share_out
-from glove_spark.corpus.reading import Piece, Reading, Tally
+from glove_spark.corpus.splits import Split, share_out
 from glove_spark.errors import GloveError
+from glove_spark.file_types import format_of
+from glove_spark.location import LocalLocation, PathLike, is_delta_table
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings, InputFormat
+from glove_spark.settings import CountSettings
 from glove_spark.spark.delta import Table, require_delta
-from glove_spark.spark.reports import Reports, new_reports, partition_number, report
 from glove_spark.spark.resources import task_slots, task_threads
-from glove_spark.storage.location import LocalLocation, PathLike, is_delta_table, locate
-from glove_spark.storage.manifest import fingerprint
+from glove_spark.spark.versions import decompresses
+from glove_spark.storage.manifest import fingerprint_of
+from glove_spark.storage.paths import locate
 
 Corpus = PathLike | Sequence[PathLike] | DataFrame
 """Files, folders and patterns, or a DataFrame with a column of text or of tokens."""
 
-Read = Callable[[Batches, Tally], Iterator[Piece]]
-
-Task = Callable[[Iterator[Piece], Tally, int], Batches]
-
 FRAME = "The DataFrame"
 
-_LINE_END = re.compile(b"\n")
 _LARGEST_FETCHED = 1 << 30
 _HEAD_BYTES = 4 << 20
 _LARGE_BZIP2 = 8 << 20
-
-
-class Source(NamedTuple):
-    """Rows, and how a task turns them into documents."""
-
-    frame: DataFrame
-    read: Read
-    threads: int = 1
-    """More than one where there are too few tasks for the cores."""
-
-
-@dataclass(frozen=True)
-class Documents:
-    """A corpus, ready to be read."""
-
-    spark: SparkSession
-    sources: list[Source]
-    files: Sequence[File] = ()
-    stamp: str | None = None
-    """Changes if the corpus does. A DataFrame has none."""
-    table: dict[str, Any] | None = None
-    """The Delta table and version, if it is one."""
-    table_files: int = 0
-    unchanged: Sequence[File] = ()
-    """Files of the corpus that the ledger knows by their names, sizes and times."""
-    _passes: list[Reports] = field(default_factory=list)
-
-    @property
-    def size(self) -> float:
-        """The bytes of its files, if they are known."""
-        return sum(file.status.size for file in self.files) or math.inf
-
-    def facts(self) -> dict[str, Any]:
-        return {"corpus_files": len(self.files) + self.table_files, "corpus": self.table}
-
-    def map(self, task: Task, schema: str) -> DataFrame:
-        """Make a pass: run ``task(pieces, tally, threads)`` on each partition of each source."""
-        self._passes.append(reports := new_reports(self.spark))
-        frames = (
-            frame.mapInArrow(partial(_run, task, reports, number, read, threads), schema)
-            for number, (frame, read, threads) in enumerate(self.sources)
-        )
-        return reduce(DataFrame.union, frames)
-
-    def tallies(self) -> list[Tally]:
-        """Return what each task met in the latest pass."""
-        return [tally for _, tally in sorted(self._passes[-1].value.items())]
-
-    def require_unchanged(self) -> None:
-        """Check that every pass read the same text."""
-        if len({sum(tally.checksum for tally in one.value.values()) for one in self._passes}) > 1:
-            raise changed_corpus()
-
-
-def changed_corpus() -> GloveError:
-    return GloveError(
-        "The corpus changed between two passes over it. Count files once they are finished, and "
-        "cache or save a DataFrame that is not deterministic."
-    )
-
-
-def _run(
-    task: Task, reports: Reports, source: int, read: Read, threads: int, batches: Batches
-) -> Batches:
-    tally = Tally(task=(source, partition_number()))
-
-    def pieces() -> Iterator[Piece]:
-        for piece in read(batches, tally):
-            tally.checksum += checksum_of(piece)
-            yield piece
-
-    yield from task(pieces(), tally, threads)
-    report(reports, tally, source)
 
 
 def read_corpus(
@@ -172,80 +94,78 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
     if (rows := ledger.new_rows(table, table_id, version)) is None:
         return Documents(table.spark, [])
     source = _table(rows, settings, table.uri, sql.lit(table.uri))
-    origin = {"table": table.uri, "id": table_id, "version": version}
-    return Documents(table.spark, [source], (), fingerprint(origin), origin, len(rows.inputFiles()))
+    facts = {"table": table.uri, "id": table_id, "version": version}
+    return Documents(
+        table.spark, [source], (), fingerprint_of(facts), facts, len(rows.inputFiles())
+    )
 
 
 def from_files(spark: SparkSession, files: list[File], settings: CountSettings) -> Documents:
     formats = {file: settings.input_format or format_of(str(file.location)) for file in files}
-    if settings.document != "line" and (tables := [f for f in files if formats[f] != "text"]):
-        raise GloveError(
-            f"--document {settings.document} is for plain text, but {tables[0].location} is a "
-            "table, whose rows are its documents. Leave one of the two out."
-        )
-    local: list[Portion] = []
-    remote: dict[tuple[InputFormat, bool], list[File]] = {}
+    local: list[Split] = []
+    remote: dict[tuple[str, bool], list[File]] = {}
     for file, kind in formats.items():
-        boundary = _boundary(kind, settings)
-        streams = boundary is _LINE_END and _spark_decompresses(spark, file.location.name)
+        boundary = _boundary(file, kind, settings)
+        streams = boundary is LINE_END and decompresses(spark, file.location.name)
         # Only Hadoop can split a bzip2 file, which repays its slower decoder on a large one.
         splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
         splits &= file.is_visible and not settings.skip_bad_records
         if isinstance(file.location, LocalLocation) and not splits:
             path = file.location.uri.removeprefix("file://")
-            local.append(Portion(path, kind, file.status.size, boundary))
+            local.append(Split(path, kind, file.status.size, boundary))
         else:
             remote.setdefault((kind, streams), []).append(file)
-    key = _json_key([file for file in files if formats[file] == "jsonl"], settings)
-    options = parsing.Options(settings, replace(settings, text_column=key))
+    columns = {kind: _shared_column(formats, kind, settings) for kind in set(formats.values())}
+    options = parsing.Options(settings, columns)
     sources = [_remote(spark, group, *how, options) for how, group in remote.items()]
     if local:
         shares = share_out(local, task_slots(spark))
         tasks = spark.range(len(shares), numPartitions=len(shares))
         threads = task_threads(spark, len(shares))
         sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
-    stamp = fingerprint([(file.location.uri, file.status) for file in files])
-    return Documents(spark, sources, files, stamp)
+    fingerprint = fingerprint_of([(file.location.uri, file.status) for file in files])
+    return Documents(spark, sources, files, fingerprint)
 
 
-def _boundary(kind: InputFormat, settings: CountSettings) -> re.Pattern[bytes] | None:
+def _boundary(file: File, kind: str, settings: CountSettings) -> re.Pattern[bytes] | None:
     """Match the end of a document, if that can be found without reading from the file's start."""
-    if kind not in ("text", "jsonl") or "\n".encode(settings.encoding) != b"\n":
+    if settings.document not in (ends := format_named(kind).document_ends):
+        raise GloveError(
+            f"--document {settings.document} is for plain text, but {file.location} is a table, "
+            "whose rows are its documents. Leave one of the two out."
+        )
+    return ends[settings.document] if "\n".encode(settings.encoding) == b"\n" else None
+
+
+def _shared_column(formats: dict[File, str], kind: str, settings: CountSettings) -> str | None:
+    if not (choose := format_named(kind).choose_column):
         return None
-    return {"line": _LINE_END, "paragraph": BLANK_LINE}.get(settings.document)
-
-
-def _spark_decompresses(spark: SparkSession, name: str) -> bool:
-    zstd = (".zst",) if not spark.version.startswith("4.0.") else ()
-    return not compression_of(name) or name.endswith((".gz", ".bz2", *zstd))
-
-
-def _json_key(files: list[File], settings: CountSettings) -> str | None:
-    lenient = replace(settings, skip_bad_records=True)  # The head is cut off, for one thing.
-    for file in files[:100]:
+    lenient = replace(settings, skip_bad_records=True)  # A head may end inside a record.
+    for file in islice((file for file in formats if formats[file] == kind), 100):
         head = read_head(file, settings, _HEAD_BYTES)
-        if key := records.json_column([head], Reading(str(file.location), lenient, Tally())):
-            return key
-    return settings.text_column
+        if column := choose(head, InputFile(str(file.location), lenient, Tally())):
+            return column
+    return None
 
 
 def _remote(
     spark: SparkSession,
     files: list[File],
-    kind: InputFormat,
+    kind: str,
     streams: bool,
     options: parsing.Options,
 ) -> Source:
     require_visible(files)
+    is_columnar = format_named(kind).read_columns is not None
     for file in files:
-        if not streams and kind != "parquet" and file.status.size > _LARGEST_FETCHED:
+        if not streams and not is_columnar and file.status.size > _LARGEST_FETCHED:
             raise GloveError(
                 f"{file.location} has to be fetched whole, and is over 1 GB. Split it, or convert "
                 "it to Parquet, or to JSON Lines in UTF-8."
             )
     patterns, name = [file.location.pattern for file in files], sql.input_file_name()
-    if kind == "parquet":
-        table = spark.read.option("mergeSchema", True).parquet(*patterns)
+    if is_columnar:
+        table = spark.read.option("mergeSchema", True).load(patterns, kind)
         return _table(table, options.settings, str(files[0].location), name)
     if streams:
         lines = spark.read.text(patterns).select(sql.col("value").cast("binary"), name)
@@ -261,7 +181,7 @@ def _table(frame: DataFrame, settings: CountSettings, label: str, source: Column
         with suppress(PySparkException):
             kind = to_arrow_type(column.dataType)
         columns.append((column.name, kind))
-    name = records.arrow_column(pa.schema(columns), settings.text_column, label)
+    name = arrow_column(pa.schema(columns), settings.text_column, label)
     # By position, since a name may hold dots or backticks.
     numbered = frame.toDF(*map(str, range(len(columns))))
     return Source(

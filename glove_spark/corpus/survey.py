@@ -12,13 +12,13 @@ import numpy as np
 from pyspark import Broadcast
 
 from glove_spark.arrays import Ints
-from glove_spark.corpus.hashes import hash_passages
-from glove_spark.corpus.parsing import Batches
-from glove_spark.corpus.reading import Piece, Tally
-from glove_spark.corpus.sources import Documents
-from glove_spark.corpus.tokens import even_pieces, tokens_of
-from glove_spark.settings import Tokenizer
-from glove_spark.spark.reports import Reports, new_reports, report
+from glove_spark.corpus.documents import Documents
+from glove_spark.corpus.input_file import Chunk, Tally
+from glove_spark.corpus.parsing import RecordBatches
+from glove_spark.corpus.tokens import even_chunks, tokens_of
+from glove_spark.kernels.hashes import hash_passages
+from glove_spark.spark.task_results import TaskResults, new_task_results, send_result
+from glove_spark.tokenizer import Tokenizer
 
 _SAMPLES_A_BATCH = 1 << 16
 _FEWEST_SAMPLES, _MOST_SAMPLES = 16, 256
@@ -62,13 +62,16 @@ def survey_corpus(documents: Documents, tokenizer: Tokenizer, sought: Ints) -> d
     """Survey each source, by its `source_key`. `sought` is sorted hashes of passages."""
     samples = _SAMPLES_A_BATCH // max(1, len(documents.files))
     samples = min(max(samples, _FEWEST_SAMPLES), _MOST_SAMPLES)
-    reports, sent = new_reports(documents.spark), documents.spark.sparkContext.broadcast(sought)
+    results, sent = (
+        new_task_results(documents.spark),
+        documents.spark.sparkContext.broadcast(sought),
+    )
     try:
-        documents.map(partial(_task, tokenizer, samples, sent, reports), "nothing int").collect()
+        documents.map(partial(_task, tokenizer, samples, sent, results), "nothing int").collect()
     finally:
         sent.destroy()
     surveys: dict[str, Survey] = defaultdict(Survey)
-    for parts in reports.value.values():
+    for parts in results.value.values():
         for source, part in parts.items():
             surveys[source_key(source)].add(part, samples)
     return surveys
@@ -78,20 +81,20 @@ def _task(
     tokenizer: Tokenizer,
     samples: int,
     sought: Broadcast[Ints],
-    reports: Reports,
-    pieces: Iterator[Piece],
+    results: TaskResults,
+    chunks: Iterator[Chunk],
     tally: Tally,
     _: int,
-) -> Batches:
+) -> RecordBatches:
     # A table of the sought hashes' low bits rules out nearly every passage in one step.
     mask = np.uint64((16 << len(sought.value).bit_length()) - 1)
     may_be_sought = np.zeros(int(mask) + 1, bool)
     may_be_sought[sought.value & mask] = True
 
     surveys: dict[str, Survey] = defaultdict(Survey)
-    for source, own in groupby(pieces, lambda piece: piece.source):
+    for source, own in groupby(chunks, lambda chunk: chunk.source):
         survey, before = surveys[source], 0
-        tokens = ((tokens_of(piece, tokenizer), piece.continues) for piece in even_pieces(own))
+        tokens = ((tokens_of(chunk, tokenizer), chunk.continues) for chunk in even_chunks(own))
         for hashes, is_passage, documents_hash in hash_passages(tokens):
             is_small: Any = len(survey.sample) < samples or hashes < survey.sample[-1]
             at = np.flatnonzero(may_be_sought[(hashes & mask).view(np.int64)])
@@ -104,5 +107,5 @@ def _task(
             )
             survey.add(part, samples)
             before = documents_hash
-    report(reports, surveys, tally.task[0])
+    send_result(results, surveys, tally.task[0])
     return iter(())

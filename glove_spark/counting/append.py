@@ -9,13 +9,13 @@ from pyspark.sql import SparkSession
 from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import Corpus, read_corpus
 from glove_spark.counting.batches import LEDGER, WORDS, Batch, new_batch, read_ledger
-from glove_spark.counting.vocabulary import Lists
+from glove_spark.counting.vocabulary import WordLists
 from glove_spark.errors import GloveError
+from glove_spark.location import Location
 from glove_spark.progress import Progress
-from glove_spark.settings import READING, CountSettings, flag
+from glove_spark.settings import FILE_SETTINGS, CountSettings, flag
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import discard
-from glove_spark.storage.location import Location
 from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import (
     FORMAT_VERSION,
@@ -32,7 +32,7 @@ _RETENTION = timedelta(days=7)
 
 def inherited_settings(counts: Counts) -> CountSettings:
     """Return an append's default settings. Its word lists are stored with the counts."""
-    own = set(READING) - {
+    own = set(FILE_SETTINGS) - {
         "document",
         "text_column",
         "arrays",
@@ -89,7 +89,7 @@ def append_batch(
             raise
         counts = Counts(root, cast(CountsManifest, manifest))
         _tidy(counts)
-        if counts.is_merged and _has_expired_files(counts):
+        if counts.is_compact and _has_expired_files(counts):
             table.vacuum()
         return counts
 
@@ -99,11 +99,15 @@ def _current_batch(root: Location) -> object:
 
 
 def _checked(
-    spark: SparkSession, given: CountSettings, counts: Counts, lists: Lists
+    spark: SparkSession, given: CountSettings, counts: Counts, lists: WordLists
 ) -> CountSettings:
     stored = inherited_settings(counts)
     given_lists = dict(
-        zip(("vocab", "stop_words"), zip(Lists.read(spark, given), lists, strict=True), strict=True)
+        zip(
+            ("vocab", "stop_words"),
+            zip(WordLists.read(spark, given), lists, strict=True),
+            strict=True,
+        )
     )
     for setting in fields(CountSettings):
         new, old = (getattr(settings, setting.name) for settings in (given, stored))
@@ -111,7 +115,7 @@ def _checked(
             words, stored_words = given_lists[setting.name]
             differs, old = bool(words) and set(words) != set(stored_words), "with other words"
         else:
-            differs = new != old and setting.name not in (*READING, "table_format")
+            differs = new != old and setting.name not in (*FILE_SETTINGS, "table_format")
         if differs:
             raise GloveError(
                 f"{counts.root} was counted with {flag(setting)} {old}, so it cannot take text "

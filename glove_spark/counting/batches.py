@@ -1,16 +1,7 @@
-"""Counts in Delta, which grow by batches. Their first count is batch 0.
-
-    data-*/pairs/                   the Delta table: each batch's rows, or their sums
-    data-*/batch-*/vocabulary.parquet
-                  /words/           every word's frequency so far, however rare
-                  /ledger.json      what has been counted, and the word lists
-
-Delta commits a batch's rows, and then the manifest, which names the table's version, commits the
-batch. Rows that a killed job left beyond that version are rolled back by the next.
-"""
+"""Counts in Delta, which grow by batches. The first count is batch 0. See docs/formats.md."""
 
 import secrets
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime, timezone
 from functools import partial
@@ -18,17 +9,17 @@ from typing import Any
 
 import msgspec
 
+from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.ledger import Ledger
-from glove_spark.corpus.sources import Documents
 from glove_spark.counting.frequencies import add_frequencies
-from glove_spark.counting.pairs import count_pairs
-from glove_spark.counting.vocabulary import Census, Earlier, Lists, count_words
+from glove_spark.counting.passes import Approve, count_both
+from glove_spark.counting.vocabulary import Growth, WordLists
+from glove_spark.location import Location
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
-from glove_spark.spark.stage import spark_stage
 from glove_spark.storage.checksums import crc32_of_all
-from glove_spark.storage.counts import PAIRS, Counts
-from glove_spark.storage.location import Location
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.pairs import PAIRS
 from glove_spark.storage.stored import listed_files
 from glove_spark.storage.tables import DeltaPairs
 
@@ -44,10 +35,10 @@ _ALWAYS_COMPACTED = 500_000
 
 class _LedgerFile(msgspec.Struct):
     ledger: Ledger
-    lists: Lists
+    lists: WordLists
 
 
-def read_ledger(counts: Counts) -> tuple[Ledger, Lists]:
+def read_ledger(counts: Counts) -> tuple[Ledger, WordLists]:
     with counts.reading(f"{counts.manifest['batch']}/{LEDGER}") as path:
         stored = msgspec.json.decode(path.read_bytes(), type=_LedgerFile)
     return stored.ledger, stored.lists
@@ -62,39 +53,33 @@ class Batch:
     """Documents to add to `earlier` counts, or to none."""
 
     documents: Documents
-    lists: Lists
+    lists: WordLists
     ledger: Ledger
     settings: CountSettings
     earlier: Counts | None
 
-    def write(
-        self, folder: Location, progress: Progress, approve: Callable[[Census], None]
-    ) -> dict[str, Any]:
+    def write(self, folder: Location, progress: Progress, approve: Approve) -> dict[str, Any]:
         """Write the batch, and return the facts of the counts that it makes."""
         spark, earlier = self.documents.spark, self.earlier
         compacts = earlier is not None and _needs_compaction(earlier)
         table = DeltaPairs(spark, folder.parent, replace=compacts)
-        before = (
-            Earlier(earlier.vocabulary(), earlier.manifest["tokens_missed"]) if earlier else None
+        words = earlier.batch / WORDS if earlier else None
+        growth = Growth(
+            partial(add_frequencies, words, folder / WORDS, self.documents.size),
+            earlier.vocabulary() if earlier else None,
+            earlier.manifest["tokens_missed"] if earlier else 0,
         )
-        old_words = earlier.batch / WORDS if earlier else None
-        totals = partial(add_frequencies, old_words, folder / WORDS, self.documents.size)
-        with spark_stage(spark, progress, "Counting words"):
-            census = count_words(
-                self.documents, self.settings, self.lists, progress, totals, before
-            )
-        approve(census)
-        census.vocabulary.write(folder)
         with (folder / LEDGER).writing() as file:
             file.write_bytes(msgspec.json.encode(_LedgerFile(self.ledger, self.lists)))
-        with spark_stage(spark, progress, "Compacting" if compacts else "Counting pairs"):
-            old_rows = earlier if compacts else None
-            cells = count_pairs(self.documents, census, self.settings, table, old_rows)
-        facts = {**self.documents.facts(), **census.facts(), **census.drift, **cells}
-        return self._recorded(facts, folder, table, merged=compacts or not earlier)
+        inputs, compacted = (
+            (self.documents, self.settings, self.lists),
+            earlier if compacts else None,
+        )
+        facts = count_both(*inputs, folder, table, progress, approve, growth, compacted)
+        return self._recorded(facts, folder, table, compact=compacts or not earlier)
 
     def _recorded(
-        self, facts: dict[str, Any], folder: Location, table: DeltaPairs, merged: bool
+        self, facts: dict[str, Any], folder: Location, table: DeltaPairs, compact: bool
     ) -> dict[str, Any]:
         old: Mapping[str, Any] = self.earlier.manifest if self.earlier else {}
         history = old.get("history", [])
@@ -104,9 +89,9 @@ class Batch:
             "added_tokens": facts["tokens"],
             **facts,
             **{name: facts[name] + old.get(name, 0) for name in _SUMMED},
-            "stored_pairs": facts["pairs"] + (0 if merged else old["stored_pairs"]),
-            "total": facts["total"] + (0 if merged else old["total"]),
-            "pairs": facts["pairs"] if merged else None,
+            "stored_pairs": facts["pairs"] + (0 if compact else old["stored_pairs"]),
+            "total": facts["total"] + (0 if compact else old["total"]),
+            "pairs": facts["pairs"] if compact else None,
             "batch": folder.name,
             "delta_version": table.version,
         }
@@ -126,9 +111,9 @@ class Batch:
 
 def _needs_compaction(counts: Counts) -> bool:
     history = counts.manifest["history"]
-    merged = next(entry for entry in reversed(history) if entry["pairs"] is not None)
+    compact = next(entry for entry in reversed(history) if entry["pairs"] is not None)
     return bool(
         counts.stored_pairs < _ALWAYS_COMPACTED
-        or counts.stored_pairs > (1 + _MOST_REPEATED) * merged["stored_pairs"]
-        or len(history) - merged["version"] > _MOST_BATCHES_APART
+        or counts.stored_pairs > (1 + _MOST_REPEATED) * compact["stored_pairs"]
+        or len(history) - compact["version"] > _MOST_BATCHES_APART
     )

@@ -8,17 +8,17 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.arrays import Doubles, Records, spans
-from glove_spark.counting.blocks import PARTS_SCHEMA, addressed, choose_blocks, store_blocks
+from glove_spark.counting.buckets import PARTS_SCHEMA, addressed, choose_buckets, store_buckets
+from glove_spark.kernels.rows import RECORD, Rows
+from glove_spark.location import Location
 from glove_spark.spark.resources import task_slots
-from glove_spark.storage.counts import RECORD, Rows
-from glove_spark.storage.location import Location
 from glove_spark.storage.tables import ParquetPairs
 from glove_spark.threads import in_groups
 
 LEAST_COUNT, MOST_COUNT = 1e-30, 1e30
 """Training takes the logarithm of a float32."""
 
-_CELLS_A_BLOCK = 8_000_000
+_CELLS_A_BUCKET = 8_000_000
 _CELLS_AT_ONCE = 1 << 21
 
 ToCells = Callable[[Iterator[pa.RecordBatch]], Iterable[Records]]
@@ -30,29 +30,31 @@ def are_usable(counts: Doubles) -> Any:
 
 def store_cells(frame: DataFrame, to_cells: ToCells, cells: int, data: Location) -> dict[str, Any]:
     """Write the records that tasks make of `frame`, and return the manifest's facts about them."""
-    blocks = cell_blocks(frame.sparkSession, cells)
-    parts = frame.mapInArrow(lambda batches: by_block(to_cells(batches), blocks), PARTS_SCHEMA)
-    return store_cell_parts(parts, blocks, data)
+    buckets = cell_buckets(frame.sparkSession, cells)
+    parts = frame.mapInArrow(
+        lambda record_batches: by_bucket(to_cells(record_batches), buckets), PARTS_SCHEMA
+    )
+    return store_cell_parts(parts, buckets, data)
 
 
-def cell_blocks(spark: SparkSession, cells: int) -> int:
-    return choose_blocks(cells / _CELLS_A_BLOCK, task_slots(spark))
+def cell_buckets(spark: SparkSession, cells: int) -> int:
+    return choose_buckets(cells / _CELLS_A_BUCKET, task_slots(spark))
 
 
-def store_cell_parts(parts: DataFrame, blocks: int, data: Location) -> dict[str, Any]:
-    """Add up and write what `by_block` made."""
-    return store_blocks(parts, blocks, _merge, False, ParquetPairs(data))
+def store_cell_parts(parts: DataFrame, buckets: int, data: Location) -> dict[str, Any]:
+    """Add up and write what `by_bucket` made."""
+    return store_buckets(parts, buckets, _sum_cells, False, ParquetPairs(data))
 
 
-def by_block(records: Iterable[Records], blocks: int) -> Iterator[pa.RecordBatch]:
+def by_bucket(records: Iterable[Records], buckets: int) -> Iterator[pa.RecordBatch]:
     for cells in map(np.concatenate, in_groups(records, len, _CELLS_AT_ONCE)):
-        owners = (cells["word"] % blocks).astype(np.uint16)
-        ends = np.cumsum(np.bincount(owners, minlength=blocks))
+        owners = (cells["word"] % buckets).astype(np.uint16)
+        ends = np.cumsum(np.bincount(owners, minlength=buckets))
         parts = np.split(cells.take(np.argsort(owners, kind="stable")), ends[:-1])
-        yield from addressed(((n, part) for n, part in enumerate(parts) if len(part)), blocks)
+        yield from addressed(((n, part) for n, part in enumerate(parts) if len(part)), buckets)
 
 
-def _merge(parts: Iterator[Records]) -> Iterator[Rows]:
+def _sum_cells(parts: Iterator[Records]) -> Iterator[Rows]:
     if not len(cells := np.concatenate([np.empty(0, RECORD), *parts])):
         return
     keys = cells["word"].astype(np.int64) << 32 | cells["context"]

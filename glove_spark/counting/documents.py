@@ -9,38 +9,37 @@ import numpy as np
 from pyspark import Broadcast
 
 from glove_spark.arrays import Ints, Records
-from glove_spark.corpus.parsing import Batches
-from glove_spark.corpus.reading import Piece, Tally
-from glove_spark.corpus.sources import Documents, changed_corpus
-from glove_spark.counting.blocks import PARTS_SCHEMA
-from glove_spark.counting.cells import by_block, cell_blocks, store_cell_parts
+from glove_spark.corpus.documents import Documents, changed_corpus
+from glove_spark.corpus.input_file import Chunk, Tally
+from glove_spark.corpus.parsing import RecordBatches
+from glove_spark.counting.buckets import PARTS_SCHEMA
+from glove_spark.counting.cells import by_bucket, cell_buckets, store_cell_parts
 from glove_spark.counting.pairs import to_ids
-from glove_spark.counting.stream import BREAK
-from glove_spark.counting.vocabulary import Census
+from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.errors import GloveError
+from glove_spark.kernels.rows import RECORD
+from glove_spark.kernels.stream import BREAK
+from glove_spark.location import Location
 from glove_spark.settings import CountSettings
-from glove_spark.storage.counts import RECORD
-from glove_spark.storage.location import Location
 from glove_spark.storage.vocabulary import Vocabulary
 
 
 def count_in_documents(
-    documents: Documents, census: Census, settings: CountSettings, data: Location
+    documents: Documents, word_counts: WordCounts, settings: CountSettings, data: Location
 ) -> dict[str, Any]:
     """Each task numbers its documents within a range that the first pass sized."""
-    if (total := census.total("documents")) >= 2**31:
+    if (total := word_counts.total("documents")) >= 2**31:
         raise GloveError(f"--context document takes 2 billion documents at most, not {total:,}.")
-    starts = accumulate((tally.documents for tally in census.tallies), initial=0)
+    starts = accumulate((tally.documents for tally in word_counts.tallies), initial=0)
     ranges = {
-        t.task: range(at, at + t.documents) for t, at in zip(census.tallies, starts, strict=False)
+        t.task: range(at, at + t.documents)
+        for t, at in zip(word_counts.tallies, starts, strict=False)
     }
-    blocks = cell_blocks(documents.spark, census.tokens // 2)
-    vocabulary = documents.spark.sparkContext.broadcast(census.vocabulary)
+    buckets = cell_buckets(documents.spark, word_counts.tokens // 2)
+    vocabulary = documents.spark.sparkContext.broadcast(word_counts.vocabulary)
     try:
-        parts = documents.map(partial(_task, vocabulary, settings, ranges, blocks), PARTS_SCHEMA)
-        facts = store_cell_parts(parts, blocks, data)
-        documents.require_unchanged()
-        return {**facts, "contexts": total}
+        parts = documents.map(partial(_task, vocabulary, settings, ranges, buckets), PARTS_SCHEMA)
+        return {**store_cell_parts(parts, buckets, data), "contexts": total}
     finally:
         vocabulary.destroy()
 
@@ -49,13 +48,13 @@ def _task(
     vocabulary: Broadcast[Vocabulary],
     settings: CountSettings,
     ranges: dict[tuple[int, int], range],
-    blocks: int,
-    pieces: Iterator[Piece],
+    buckets: int,
+    chunks: Iterator[Chunk],
     tally: Tally,
     threads: int,
-) -> Batches:
-    stream = to_ids(pieces, vocabulary.value, settings, threads)
-    return by_block(_cells(stream, ranges.get(tally.task, range(0))), blocks)
+) -> RecordBatches:
+    stream = to_ids(chunks, vocabulary.value, settings, threads)
+    return by_bucket(_cells(stream, ranges.get(tally.task, range(0))), buckets)
 
 
 def _cells(stream: Iterable[Ints], numbers: range) -> Iterator[Records]:

@@ -8,7 +8,7 @@ from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from glove_spark.errors import reporting_damage
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 
 _SCHEMA = "word string, frequency long, earlier long"
 _SUMS = ("frequency", "earlier")

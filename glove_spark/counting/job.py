@@ -1,30 +1,29 @@
 """The counting job: two passes over the corpus, one shuffle, and Parquet."""
 
-from collections.abc import Callable
 from dataclasses import asdict, dataclass, replace
-from typing import Any
 
 from pyspark.sql import SparkSession
 
 from glove_spark import __version__
+from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.novelty import admit
-from glove_spark.corpus.sources import Corpus, Documents, read_corpus
+from glove_spark.corpus.sources import Corpus, read_corpus
 from glove_spark.counting.append import append_batch
 from glove_spark.counting.batches import Batch, new_batch
-from glove_spark.counting.documents import count_in_documents
-from glove_spark.counting.pairs import count_pairs
-from glove_spark.counting.vocabulary import Census, Lists, count_words
+from glove_spark.counting.passes import Approve, count_both
+from glove_spark.counting.vocabulary import WordLists
 from glove_spark.errors import GloveError
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import CountSettings
 from glove_spark.spark.delta import require_delta
 from glove_spark.spark.resources import economize_addresses
-from glove_spark.spark.stage import explained_failures, spark_stage
+from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import Draft, drafting
-from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.manifest import fingerprint_of
+from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import find_counts
 from glove_spark.storage.tables import ParquetPairs
 
@@ -57,7 +56,7 @@ def count(
     settings = settings or CountSettings()
     settings = replace(settings, table_format="delta") if append else settings
     job = CountingJob.of(spark, corpus, settings, progress)
-    with drafting(root, "counts", overwrite, job.origin) as draft:
+    with drafting(root, "counts", overwrite, job.fingerprint) as draft:
         counts = job.fill(draft, appending=append)
         draft.publish()
         draft.finish()
@@ -69,7 +68,7 @@ class CountingJob:
     """A job whose inputs have been found."""
 
     documents: Documents
-    lists: Lists
+    lists: WordLists
     ledger: Ledger
     """Kept only by counts in Delta."""
     settings: CountSettings
@@ -84,25 +83,22 @@ class CountingJob:
         if settings.table_format == "delta":
             require_delta(spark)
         documents = read_corpus(spark, corpus, settings, progress, ledger)
-        return cls(documents, Lists.read(spark, settings), ledger, settings, Timed(progress))
+        return cls(documents, WordLists.read(spark, settings), ledger, settings, Timed(progress))
 
     @property
-    def origin(self) -> str | None:
+    def fingerprint(self) -> str | None:
         """Fingerprint the job, if its corpus can be told from any other."""
-        stamp = self.documents.stamp
-        return stamp and fingerprint(__version__, stamp, self.lists, asdict(self.settings))
+        corpus = self.documents.fingerprint
+        return corpus and fingerprint_of(__version__, corpus, self.lists, asdict(self.settings))
 
     def fill(
         self,
         draft: Draft,
-        approve: Callable[[Census], None] = lambda _: None,
+        approve: Approve = lambda _: None,
         *,
         appending: bool = False,
     ) -> Counts:
-        """Count into a draft and seal it, unless an earlier try has.
-
-        `approve` sees the vocabulary before the long work, and may raise.
-        """
+        """Count into a draft and seal it, unless an earlier try has."""
         if draft.result:
             self.progress.note("Using the counts that the interrupted job finished")
             return Counts(**vars(draft.result))
@@ -113,7 +109,9 @@ class CountingJob:
             batch = Batch(documents, self.lists, self.ledger, self.settings, None)
             facts = batch.write(new_batch(draft.data), self.progress, approve)
         else:
-            facts = self._write_parquet(draft.data, approve)
+            inputs, table = (self.documents, self.settings, self.lists), ParquetPairs(draft.data)
+            facts = count_both(*inputs, draft.data, table, self.progress, approve)
+            facts["settings"] = asdict(self.settings)
         if not facts["pairs"]:
             raise GloveError(
                 "No two words of the vocabulary share a line, so there is nothing to count. Put "
@@ -122,16 +120,3 @@ class CountingJob:
         return Counts(
             **vars(draft.seal({**facts, "seconds": self.progress.seconds}, self.documents.spark))
         )
-
-    def _write_parquet(self, data: Location, approve: Callable[[Census], None]) -> dict[str, Any]:
-        documents, settings = self.documents, self.settings
-        with spark_stage(documents.spark, self.progress, "Counting words"):
-            census = count_words(documents, settings, self.lists, self.progress)
-        approve(census)
-        census.vocabulary.write(data)
-        with spark_stage(documents.spark, self.progress, "Counting pairs"):
-            if settings.context == "document":
-                cells = count_in_documents(documents, census, settings, data)
-            else:
-                cells = count_pairs(documents, census, settings, ParquetPairs(data))
-        return {**documents.facts(), **census.facts(), **cells, "settings": asdict(settings)}

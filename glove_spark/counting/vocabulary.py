@@ -10,50 +10,56 @@ import pyarrow.compute as pc
 from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
-from glove_spark.corpus.folding import normalize
+from glove_spark.corpus.documents import Documents
+from glove_spark.corpus.input_file import Chunk, Tally
 from glove_spark.corpus.omissions import review_tallies
-from glove_spark.corpus.parsing import Batches
-from glove_spark.corpus.reading import Piece, Tally
-from glove_spark.corpus.sources import Documents
-from glove_spark.corpus.tokens import LONGEST_TOKEN, even_pieces, tokenize, tokens_of
+from glove_spark.corpus.parsing import RecordBatches
+from glove_spark.corpus.tokens import LONGEST_TOKEN, even_chunks, tokens_of
 from glove_spark.errors import GloveError
+from glove_spark.kernels.splitting import tokenize
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings, Tokenizer
-from glove_spark.storage.location import locate
+from glove_spark.settings import CountSettings
+from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import read_word_list
 from glove_spark.threads import map_ahead
+from glove_spark.tokenizer import Tokenizer
 
 # Spark sets memory aside for all of a limit at once, so larger ones are applied on the driver.
 _LARGEST_LIMIT = 10_000_000
 _BYTES_BEFORE_SUMMING = 64 << 20
 
 
-class Lists(NamedTuple):
+class WordLists(NamedTuple):
     """The words in the files that the settings name."""
 
     fixed: list[str]
     stop: list[str]
 
     @classmethod
-    def read(cls, spark: SparkSession, settings: CountSettings) -> "Lists":
+    def read(cls, spark: SparkSession, settings: CountSettings) -> "WordLists":
         paths = settings.vocab, settings.stop_words
         return cls(*(read_word_list(locate(path, spark)).words if path else [] for path in paths))
 
-    def folded(self) -> "Lists":
-        """Spell the words as the ``words`` tokeniser would. Of ``don't``, it stops both parts."""
-        stop = tokenize(pa.array(self.stop, pa.large_string()), "words").flatten().to_pylist()
-        return Lists(list(map(normalize, self.fixed)), stop)
+    def spelled(self, tokenizer: Tokenizer) -> "WordLists":
+        """Spell the words as a tokeniser would. If it splits a stop word, each part is stopped."""
+        fixed, stop = (pa.array(words, pa.large_string()) for words in self)
+        return WordLists(
+            tokenizer.spell(fixed).to_pylist(), tokenize(stop, tokenizer).flatten().to_pylist()
+        )
 
 
-class Earlier(NamedTuple):
-    """The words of counts that are being appended to."""
+class Growth(NamedTuple):
+    """What counts in Delta add to the first pass, so that their vocabulary can grow."""
 
-    vocabulary: Vocabulary
+    totals: Callable[[DataFrame], DataFrame | pa.Table]
+    """Adds the earlier frequencies to the tasks' sums, and gives those as ``earlier`` too."""
+    vocabulary: Vocabulary | None
+    """That of the earlier batches, if there are any."""
     tokens_missed: int
 
 
-class Census(NamedTuple):
+class WordCounts(NamedTuple):
     """What the first pass over a corpus finds."""
 
     vocabulary: Vocabulary
@@ -79,43 +85,40 @@ class Census(NamedTuple):
         }
 
 
-def _summed(partial_sums: DataFrame) -> DataFrame:
-    return partial_sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
-
-
 def count_words(
     documents: Documents,
     settings: CountSettings,
-    lists: Lists,
+    lists: WordLists,
     progress: Progress,
-    totals: Callable[[DataFrame], DataFrame | pa.Table] = _summed,
-    earlier: Earlier | None = None,
-) -> Census:
-    """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes.
-
-    `totals` turns the tasks' sums into one for each word. To extend an `earlier` vocabulary, it
-    must add the earlier frequencies, and give those as the column ``earlier`` too.
-    """
+    growth: Growth | None,
+) -> WordCounts:
+    """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes."""
+    earlier = growth.vocabulary if growth else None
     # Whether the corpus is text or tokens is not known yet, so allow for both spellings.
-    folded = lists.folded() if settings.tokenizer == "words" and any(lists) else lists
-    wanted = _strings(lists.fixed + folded.fixed) if lists.fixed else None
-    task = partial(_count_locally, settings.tokenizer, wanted)
-    kept = totals(documents.map(task, "word string, frequency long"))
-    table = _contenders(kept, settings, lists, len(lists.stop) + len(folded.stop), earlier)
+    spelled = lists.spelled(settings.get_tokenizer()) if any(lists) else lists
+    wanted = _strings(lists.fixed + spelled.fixed) if lists.fixed else None
+    task = partial(_count_locally, settings.get_tokenizer(), wanted)
+    sums = documents.map(task, "word string, frequency long")
+    kept = (
+        growth.totals(sums)
+        if growth
+        else sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
+    )
+    table = _contenders(kept, settings, lists, len(lists.stop) + len(spelled.stop), earlier)
     review_tallies(tallies := documents.tallies(), settings, progress)
     if not (tokens := sum(tally.tokens for tally in tallies)) and not earlier:
         raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
 
-    fixed, stop = folded if any(tally.split_text for tally in tallies) else lists
+    fixed, stop = spelled if any(tally.split_text for tally in tallies) else lists
     if earlier:  # Its batches may have been text, even if this one is not.
-        stop = list({*lists.stop, *folded.stop} - set(earlier.vocabulary.words.to_pylist()))
+        stop = list({*lists.stop, *spelled.stop} - set(earlier.words.to_pylist()))
     elif fixed:
         table = _with_frequencies(pc.unique(_strings(fixed)), table, progress)
     table = table.filter(pc.invert(pc.is_in(table["word"], _strings(stop))))
     table = table.sort_by([("frequency", "descending"), ("word", "ascending")])
-    if earlier:
-        most = len(earlier.vocabulary) if fixed else settings.max_vocab
-        return Census(*_extended(earlier, table, most), tallies)
+    if growth and earlier:
+        most = len(earlier) if fixed else settings.max_vocab
+        return WordCounts(*_extended(earlier, growth.tokens_missed, table, most), tallies)
     table = table[: None if fixed else settings.max_vocab]
     if not pc.sum(table["frequency"]).as_py():
         cause = (
@@ -124,20 +127,20 @@ def count_words(
             else f"no word occurs {settings.min_count} times. Lower --min-count, or add text"
         )
         raise GloveError(f"The vocabulary is empty: among {tokens:,} tokens, {cause}.")
-    return Census(_vocabulary(table), {"tokens_missed": 0, "tokens_shut_out": 0}, tallies)
+    return WordCounts(_vocabulary(table), {"tokens_missed": 0, "tokens_shut_out": 0}, tallies)
 
 
 def _contenders(
     totals: DataFrame | pa.Table,
     settings: CountSettings,
-    lists: Lists,
+    lists: WordLists,
     spare: int,
-    earlier: Earlier | None,
+    earlier: Vocabulary | None,
 ) -> pa.Table:
     """Fetch the words that may be in the vocabulary, and `spare` more for the stop words."""
     least, most = (0, None) if lists.fixed else (settings.min_count, settings.max_vocab)
-    if earlier and len(earlier.vocabulary) == most:
-        least = int(earlier.vocabulary.frequencies.min())
+    if earlier and len(earlier) == most:
+        least = int(earlier.frequencies.min())
     if not isinstance(totals, DataFrame):
         return totals.filter(pc.greater_equal(totals["frequency"], least))
     kept = totals.where(sql.col("frequency") >= least)
@@ -147,10 +150,9 @@ def _contenders(
 
 
 def _extended(
-    earlier: Earlier, ranked: pa.Table, most: int | None
+    old: Vocabulary, tokens_missed: int, ranked: pa.Table, most: int | None
 ) -> tuple[Vocabulary, dict[str, int]]:
     """Keep every id, add the words that there is room for, and measure what a recount would add."""
-    old = earlier.vocabulary
     is_new = pc.invert(pc.is_in(ranked["word"], old.words))
     joining = ranked.filter(is_new)[: most and most - len(old)]
     new = _vocabulary(joining)
@@ -158,7 +160,7 @@ def _extended(
     frequencies = np.concatenate([pc.fill_null(updated, 0).to_numpy(), new.frequencies])
     deserving = ranked[:most].filter(is_new[:most])["frequency"][len(new) :]
     return Vocabulary(pa.concat_arrays([old.words, new.words]), frequencies), {
-        "tokens_missed": earlier.tokens_missed + pc.sum(joining["earlier"], min_count=0).as_py(),
+        "tokens_missed": tokens_missed + pc.sum(joining["earlier"], min_count=0).as_py(),
         "tokens_shut_out": pc.sum(deserving, min_count=0).as_py(),
     }
 
@@ -186,15 +188,15 @@ def _with_frequencies(words: pa.StringArray, seen: pa.Table, progress: Progress)
 def _count_locally(
     tokenizer: Tokenizer,
     wanted: pa.StringArray | None,
-    pieces: Iterator[Piece],
+    chunks: Iterator[Chunk],
     tally: Tally,
     threads: int,
-) -> Batches:
-    def count(piece: Piece) -> tuple[Piece, Any, pa.Table]:
-        documents = tokens_of(piece, tokenizer)
+) -> RecordBatches:
+    def count(chunk: Chunk) -> tuple[Chunk, Any, pa.Table]:
+        documents = tokens_of(chunk, tokenizer)
         words, frequencies = pc.value_counts(documents.flatten()).flatten()
         lengths = np.asarray(pc.list_value_length(documents))
-        return piece, lengths, pa.table({"word": words, "frequency": frequencies})
+        return chunk, lengths, pa.table({"word": words, "frequency": frequencies})
 
     def summed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
         groups = pa.concat_tables(tables).group_by("word", use_threads=False)
@@ -206,12 +208,12 @@ def _count_locally(
 
     begun = False
     tables: list[pa.Table] = []
-    for piece, lengths, table in map_ahead(count, even_pieces(pieces), threads):
-        tally.split_text |= pa.types.is_large_string(piece.documents.type)
+    for chunk, lengths, table in map_ahead(count, even_chunks(chunks), threads):
+        tally.split_text |= pa.types.is_large_string(chunk.documents.type)
         tally.tokens += int(lengths.sum())
-        # A document that is cut into pieces counts where its first token is.
+        # A document that is cut into chunks counts where its first token is.
         tally.documents += int(np.count_nonzero(lengths[int(begun) :]))
-        begun = piece.continues and bool(lengths[-1] or (begun and len(lengths) == 1))
+        begun = chunk.continues and bool(lengths[-1] or (begun and len(lengths) == 1))
         is_long = pc.greater(pc.binary_length(table["word"]), LONGEST_TOKEN)
         tally.long_tokens += pc.sum(table["frequency"].filter(is_long), min_count=0).as_py()
         tables.append(table.filter(pc.invert(is_long)))

@@ -8,9 +8,9 @@ from pathlib import Path
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.location import Location, is_delta_table
 from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.stage import explained_failures
-from glove_spark.storage.location import Location, is_delta_table
 
 _STAGING = "_glove-spark-"
 """Delta ignores folders whose names start with an underscore."""

@@ -6,15 +6,16 @@ from contextlib import ExitStack
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from glove_spark.corpus.formats import compression_of
 from glove_spark.errors import GloveError
 from glove_spark.exchange import stanford
+from glove_spark.file_types import compression_of
+from glove_spark.location import Location, PathLike, check_file_writable
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import ExportSettings
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import Location, PathLike, check_file_writable, locate
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.vectors.files import vector_format_of
 from glove_spark.vectors.writing import write_vectors
 

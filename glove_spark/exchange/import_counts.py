@@ -17,13 +17,15 @@ from glove_spark.counting.cells import ToCells, are_usable, store_cells
 from glove_spark.errors import GloveError
 from glove_spark.exchange import stanford
 from glove_spark.exchange.tables import read_table
+from glove_spark.kernels.rows import RECORD
+from glove_spark.location import LocalLocation, Location, PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountsFormat
 from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.stage import explained_failures, spark_stage
-from glove_spark.storage.counts import RECORD, Counts
+from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import LocalLocation, Location, PathLike, locate
+from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import WordList, read_word_list
 from glove_spark.threads import in_groups
@@ -108,14 +110,14 @@ def _read_records(path: str, start: int) -> Records:
     return np.fromfile(path, RECORD, _RECORDS_AT_ONCE, offset=start * RECORD.itemsize)
 
 
-def _starts(batches: Iterator[pa.RecordBatch]) -> list[int]:
-    return [start for batch in batches for start in batch["id"].to_pylist()]
+def _starts(record_batches: Iterator[pa.RecordBatch]) -> list[int]:
+    return [start for arrow in record_batches for start in arrow["id"].to_pylist()]
 
 
 def _first_faults(
-    path: str, words: int, batches: Iterator[pa.RecordBatch]
+    path: str, words: int, record_batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    for start in _starts(batches):
+    for start in _starts(record_batches):
         cells = _read_records(path, start)
         sound = are_usable(cells["count"])
         for ids in (cells["word"], cells["context"]):
@@ -123,8 +125,10 @@ def _first_faults(
         yield pa.record_batch({"number": start + np.flatnonzero(~sound)[:1]})
 
 
-def _renumbered(path: str, ids: Ints, batches: Iterator[pa.RecordBatch]) -> Iterator[Records]:
-    for start in _starts(batches):
+def _renumbered(
+    path: str, ids: Ints, record_batches: Iterator[pa.RecordBatch]
+) -> Iterator[Records]:
+    for start in _starts(record_batches):
         cells = _read_records(path, start)
         cells["word"], cells["context"] = ids[cells["word"] - 1], ids[cells["context"] - 1]
         yield cells
@@ -151,8 +155,8 @@ def _from_table(table: DataFrame, entries: WordList | None) -> _Import:
     return _Import(vocabulary, tokens, cells, table, partial(_looked_up, vocabulary.words))
 
 
-def _looked_up(words: pa.Array, batches: Iterator[pa.RecordBatch]) -> Iterator[Records]:
-    for table in map(pa.Table.from_batches, in_groups(batches, len, 2 * _RECORDS_AT_ONCE)):
+def _looked_up(words: pa.Array, record_batches: Iterator[pa.RecordBatch]) -> Iterator[Records]:
+    for table in map(pa.Table.from_batches, in_groups(record_batches, len, 2 * _RECORDS_AT_ONCE)):
         cells = np.empty(len(table), RECORD)
         for name in ("word", "context"):
             ids = pc.index_in(table[name], words.cast(table[name].type))

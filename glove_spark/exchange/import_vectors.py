@@ -10,15 +10,16 @@ import pyarrow as pa
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.exchange import stanford
+from glove_spark.location import Location, PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import VectorFormat
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import Location, PathLike, locate
-from glove_spark.storage.model import Model, only_sums, write_model
+from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import WordList
 from glove_spark.vectors.files import is_vector_file, read_vectors, require_finite, vector_format_of
-from glove_spark.vectors.publishing import commit_model
+from glove_spark.vectors.publishing import save_vectors
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -42,13 +43,9 @@ def import_vectors(
     with drafting(locate(out, spark), "model", overwrite) as draft:
         (words, counts), sides = _read(source, format, listed, progress)
         frequencies = np.array(counts or np.zeros(len(words)), np.int64)
-        facts = {
-            **write_model(draft.data, Vocabulary(pa.array(words, pa.string()), frequencies), sides),
-            "epochs": 0,
-            "cost": None,
-            "imported": {"file": source.name, "format": named},
-        }
-        return commit_model(draft, facts, progress)
+        vocabulary = Vocabulary(pa.array(words, pa.string()), frequencies)
+        facts = {"imported": {"file": source.name, "format": named}}
+        return save_vectors(draft, vocabulary, sides, facts, progress)
 
 
 def _read(
@@ -69,7 +66,7 @@ def _read(
     else:
         words, vectors = read_vectors(file, given, progress)
         entries = WordList(words, None)
-    return entries, only_sums(vectors)
+    return entries, [vectors]
 
 
 def _read_npy(file: Location, words: int) -> Floats:

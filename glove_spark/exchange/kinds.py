@@ -4,11 +4,11 @@ from typing import get_args
 
 import pyarrow.parquet as pq
 
-from glove_spark.corpus.formats import format_of
 from glove_spark.errors import GloveError, reporting_damage
 from glove_spark.exchange import stanford
+from glove_spark.file_types import format_of
+from glove_spark.location import Location
 from glove_spark.settings import CountsFormat
-from glove_spark.storage.location import Location
 from glove_spark.vectors.archives import HEAD_BYTES, find_archive
 from glove_spark.vectors.files import content_of
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from glove_spark.arrays import Floats, Ints, Records
 from glove_spark.errors import GloveError
+from glove_spark.kernels.rows import RECORD, Rows
+from glove_spark.location import Location
 from glove_spark.progress import Progress
-from glove_spark.storage.counts import RECORD, Counts, Rows
-from glove_spark.storage.location import Location
+from glove_spark.storage.counts import Counts
 from glove_spark.storage.word_lists import WordList, read_word_list, write_word_list
 from glove_spark.vectors.writing import unwritable
 
@@ -57,10 +58,10 @@ def write_counts(counts: Counts, records: Path, vocab: Path, progress: Progress)
     write_word_list(vocab, WordList(words, vocabulary.frequencies[order].tolist()))
     # The first id of a one-sided record is the earlier word.
     swap = counts.manifest["settings"].get("context") == "left"
-    from glove_spark.counting.merging import merged_rows  # It loads numba.
+    from glove_spark.storage.summing import summed_rows
 
     with records.open("wb") as file:
-        for rows in merged_rows(counts):
+        for rows in summed_rows(counts):
             cells = _records(rows, numbers, swap)
             file.write(cells.view(np.uint8).data)
             if counts.triangular:

@@ -4,12 +4,13 @@ from pyspark.sql import DataFrame, SparkSession
 from pyspark.sql import functions as sql
 
 from glove_spark.corpus.files import find_files, require_visible
-from glove_spark.corpus.formats import format_of
 from glove_spark.counting.cells import LEAST_COUNT, MOST_COUNT
+from glove_spark.delimiters import rank_delimiters
 from glove_spark.errors import GloveError
+from glove_spark.file_types import format_of
+from glove_spark.location import PathLike
 from glove_spark.progress import Progress
 from glove_spark.settings import CountsFormat
-from glove_spark.storage.location import PathLike
 
 _COLUMNS = ("word", "context", "count")
 
@@ -61,7 +62,7 @@ def _read_files(
     header = spark.read.text(patterns[0]).head()
     return reader.csv(
         patterns,
-        sep=max(",\t;", key=(header[0] if header else "").count),
+        sep=[*rank_delimiters(header or [], ",\t;", cells=3), ","][0],
         header=True,
         enforceSchema=False,  # So that a file with other columns is refused.
         escape='"',

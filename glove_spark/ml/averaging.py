@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from glove_spark.arrays import Doubles, Floats, Ints
-from glove_spark.jit import kernel
+from glove_spark.kernels.jit import kernel
 from glove_spark.vectors.lexicon import Lexicon
 
 SEPARATOR = b"\xff"

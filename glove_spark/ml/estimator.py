@@ -11,13 +11,15 @@ from pyspark.ml.util import DefaultParamsReadable, DefaultParamsWritable
 from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.counting.job import count
-from glove_spark.errors import GloveError, require_classic
+from glove_spark.errors import GloveError
+from glove_spark.location import Location
 from glove_spark.ml.model import GloVeModel, tokens_column
 from glove_spark.ml.params import GloVeParams, add_setters
 from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.spark.handles import driver_scratch, require_classic
 from glove_spark.spark.resources import is_local
 from glove_spark.storage.draft import delete_result
-from glove_spark.storage.location import Location, locate
+from glove_spark.storage.paths import locate
 from glove_spark.training.checkpoints import delete_checkpoints
 from glove_spark.training.job import train
 from glove_spark.vectors.vectors import Vectors
@@ -46,13 +48,14 @@ class GloVe(
         with self._work_folder(spark) as folder:
             counts = count(spark, tokens, (folder / "counts").uri, counting)
             loaded = Vectors.load(train(spark, counts, (folder / "model").uri, training))
-            return self._copyValues(GloVeModel(Vectors(loaded.words, loaded.array)))
+            model = self._copyValues(GloVeModel(Vectors(loaded.words, loaded.array)))
+            return model._setDefault(vectorSize=loaded.dim)
 
     @contextmanager
     def _work_folder(self, spark: SparkSession) -> Iterator[Location]:
-        context: Any = spark.sparkContext
+        context = spark.sparkContext
         parent = self.getOrDefault("workDir") if self.isDefined("workDir") else None
-        parent = parent or (f"file://{context._temp_dir}" if is_local(context.master) else None)
+        parent = parent or (f"file://{driver_scratch(spark)}" if is_local(context.master) else None)
         if not (parent := parent or context.getCheckpointDir()):
             raise GloveError(
                 "On a cluster, GloVe needs a folder that all machines share. Set its workDir, or "

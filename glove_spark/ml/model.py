@@ -1,14 +1,12 @@
 """The fitted model, with ``Word2VecModel``'s methods."""
 
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 from pyspark import Broadcast
 from pyspark.ml import Model
 from pyspark.ml.functions import array_to_vector
-from pyspark.ml.linalg import VectorUDT
 from pyspark.ml.util import (
     DefaultParamsReader,
     DefaultParamsWriter,
@@ -21,14 +19,16 @@ from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, StringType
 
-from glove_spark.errors import GloveError, require_classic
+from glove_spark.arrays import as_lists
+from glove_spark.errors import GloveError
 from glove_spark.ml.averaging import SEPARATOR, Averager
 from glove_spark.ml.params import GloVeParams
+from glove_spark.spark.handles import require_classic
+from glove_spark.spark.versions import vector_column
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import locate
-from glove_spark.storage.model import only_sums, write_model
+from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
-from glove_spark.vectors.text import as_lists
+from glove_spark.vectors.publishing import save_vectors
 from glove_spark.vectors.vectors import Neighbors, Vectors
 
 
@@ -70,7 +70,8 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
         separator = sql.lit(SEPARATOR).cast("string")
         tokens = tokens_column(dataset, self.getInputCol())
         joined = sql.call_function("array_join", tokens, separator, sql.lit("")).cast("binary")
-        return dataset.withColumn(output, _mean_vectors(averager, joined, context.version))
+        means = vector_column(dataset.sparkSession, lambda x: averager.value.means(x), joined)
+        return dataset.withColumn(output, means)
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -78,30 +79,6 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
     @classmethod
     def read(cls) -> MLReader["GloVeModel"]:
         return _Reader()
-
-
-def _mean_vectors(averager: Broadcast[Averager], documents: Column, version: str) -> Column:
-    """Before Spark 4.2, results go through pandas, which costs some microseconds a row."""
-    udfs: Any = sql
-    if version.startswith(("4.0.", "4.1.")):
-
-        def as_series(batch: pd.Series) -> pd.Series:
-            return pd.Series(list(averager.value.means(pa.array(batch, pa.large_binary()))))
-
-        return array_to_vector(udfs.pandas_udf(as_series, "array<float>")(documents))
-
-    def as_dense_vectors(batch: pa.Array) -> pa.Array:
-        means = averager.value.means(batch.cast(pa.large_binary()))
-        # The fields of VectorUDT. Type 1 is dense, which has no size and no indices.
-        blanks = (pa.nulls(len(means), kind) for kind in (pa.int32(), pa.list_(pa.int32())))
-        fields = [
-            pa.array(np.ones(len(means), np.int8)),
-            *blanks,
-            as_lists(means).cast(pa.list_(pa.float64())),
-        ]
-        return pa.StructArray.from_arrays(fields, ["type", "size", "indices", "values"])
-
-    return cast(Column, udfs.arrow_udf(as_dense_vectors, VectorUDT())(documents))
 
 
 def tokens_column(dataset: DataFrame, name: str) -> Column:
@@ -130,8 +107,7 @@ class _Writer(MLWriter):
         DefaultParamsWriter.saveMetadata(self._model, path, self.sparkSession)
         vocabulary = Vocabulary(pa.array(vectors.words, pa.string()), np.zeros(len(vectors), int))
         with drafting(root, "model", overwrite=False) as draft:
-            facts = write_model(draft.data, vocabulary, only_sums(vectors.array))
-            draft.commit({**facts, "epochs": 0, "cost": None})
+            save_vectors(draft, vocabulary, [vectors.array], {})
 
 
 class _Reader(MLReader[GloVeModel]):

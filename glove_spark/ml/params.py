@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 from pyspark.ml.param import Param, Params, TypeConverters
 from pyspark.ml.param.shared import HasInputCol, HasOutputCol
 
-from glove_spark.settings import CountSettings, Settings, TrainSettings, value_type
+from glove_spark.settings import DEFAULT_DIM, CountSettings, Settings, TrainSettings, value_type
 
 Kind = TypeVar("Kind", bound=Settings)
 
@@ -39,6 +39,7 @@ class GloVeParams(HasInputCol, HasOutputCol):
     def __init__(self) -> None:
         super().__init__()
         defaults = {name: _SETTINGS[setting].default for setting, name in _NAMES.items()}
+        defaults["vectorSize"] = DEFAULT_DIM
         self._setDefault(**{name: value for name, value in defaults.items() if value is not None})
 
     def setInputCol(self, value: str) -> Any:
@@ -50,6 +51,8 @@ class GloVeParams(HasInputCol, HasOutputCol):
     def _settings(self, kind: type[Kind]) -> Kind:
         names = {one.name: _NAMES[one.name] for one in fields(kind) if one.name in _NAMES}
         values = {setting: _value(self, name) for setting, name in names.items()}
+        if "dim" in values and not self.isSet("vectorSize"):  # Then `init` may set it.
+            values["dim"] = None
         return kind(**{**values, "seed": values["seed"] % 2**63})  # Spark's seeds may be negative.
 
 

@@ -2,11 +2,12 @@
 
 import math
 
-from glove_spark.planning.growth import TOKENS_A_CHUNK, expected_pairs, visits
+from glove_spark.counting.growth import TOKENS_A_SHUFFLE, expected_pairs, visits
+from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.layout import Columns
+from glove_spark.kernels.sizes import is_collected, model_bytes, replica_bytes
 from glove_spark.settings import CountSettings
-from glove_spark.training.grid import Grid
 from glove_spark.training.recipe import UNSEEN_SAMPLES
-from glove_spark.training.sizes import is_collected, model_bytes, padded_width, replica_bytes
 
 _CORE_CACHE = 1 << 20
 
@@ -21,7 +22,7 @@ def laying_out(pairs: int, grid: Grid) -> float:
 
 def epoch(pairs: int, grid: Grid, dim: int) -> float:
     """Time the kernel. An Adam step costs three pairs, and a cache miss doubles both."""
-    words, width = grid.words.ids, padded_width(dim)
+    words, width = grid.words.ids, Columns(dim).padded_width
     steps = words * grid.blocks * sum(axis.stripes for axis in grid)
     cached = grid.contexts.block_size * width * 8 <= _CORE_CACHE
     return (pairs + words * UNSEEN_SAMPLES + 3 * steps) * width * (0.1e-9 if cached else 0.19e-9)
@@ -46,8 +47,8 @@ def driver_inbound(grid: Grid, dim: int) -> int:
 def scratch(tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettings) -> int:
     """Size the scratch files of all executors: counting's shuffle or training's, if larger."""
     words = grid.words.ids
-    chunks = math.ceil(tokens / TOKENS_A_CHUNK)
-    partial_cells = chunks * expected_pairs(min(tokens, TOKENS_A_CHUNK), words, settings)
+    shuffles = math.ceil(tokens / TOKENS_A_SHUFFLE)
+    partial_cells = shuffles * expected_pairs(min(tokens, TOKENS_A_SHUFFLE), words, settings)
     shuffled = partial_cells * 4.5 / (2 if settings.context == "symmetric" else 1)
     tiles = pairs * (11 if grid.partitions == 1 else 18)
     offsets = 8 * words * grid.blocks * grid.contexts.stripes

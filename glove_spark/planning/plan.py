@@ -5,23 +5,16 @@ import os
 from dataclasses import dataclass, replace
 from typing import Any
 
+from glove_spark.counting.growth import COUNTING_BYTES, expected_pairs
 from glove_spark.errors import GloveError
-from glove_spark.machine import machine_memory
+from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.sizes import model_bytes, replica_bytes
+from glove_spark.machine import MemoryBudget, machine_memory
 from glove_spark.planning import costs
-from glove_spark.planning.growth import expected_pairs
-from glove_spark.planning.memory import (
-    COUNTING_BYTES,
-    Room,
-    driver_bytes,
-    fewest_partitions,
-    shortage,
-    worker_bytes,
-)
 from glove_spark.settings import Cluster, CountSettings, TrainSettings
 from glove_spark.storage.counts import Counts
-from glove_spark.training.grid import Grid
+from glove_spark.training.memory import driver_bytes, fewest_partitions, shortage, worker_bytes
 from glove_spark.training.recipe import choose_grid, steps_per_round
-from glove_spark.training.sizes import model_bytes, replica_bytes
 
 JVM_BYTES = 2 << 30
 """Heap enough for the driver, or for an executor of a few cores: JVMs only pass data on."""
@@ -50,17 +43,17 @@ def plan(
         tokens, pairs = source.tokens, expected_pairs(source.tokens, words, counting)
     else:
         raise GloveError("--words must be at least 1, and at most --tokens.")
-    local, executors, dim = not cluster.executors, cluster.executors or 1, training.dim
+    local, executors, dim = not cluster.executors, cluster.executors or 1, training.get_dim()
     cores = cluster.executor_cores or ((os.cpu_count() or 1) if local else 4)
     heap = max(JVM_BYTES, cores << 29)
-    room = _room(cluster, cores, heap)
+    budget = _budget(cluster, cores, heap)
 
     grid = choose_grid(training, words, pairs, executors)
-    if not training.partitions and shortage(grid, dim, room):
-        training = replace(training, partitions=fewest_partitions(grid, dim, room))
+    if not training.partitions and shortage(grid, dim, budget):
+        training = replace(training, partitions=fewest_partitions(grid, dim, budget))
         grid = choose_grid(training, words, pairs, executors)
     rounds = math.ceil(training.epochs * grid.blocks / steps_per_round(training, grid, pairs))
-    counters = max(1, int(min(cores, room.executor / COUNTING_BYTES)))  # Tasks on each executor.
+    counters = max(1, int(min(cores, budget.executor / COUNTING_BYTES)))  # Tasks on each executor.
     working = cores * (1 if local else min(executors, grid.partitions))
     bandwidth = math.inf if local else cluster.network * 1e9 / 8
     seconds = {
@@ -73,7 +66,7 @@ def plan(
         "driver_exchange": rounds * costs.driver_round(grid, dim, bandwidth),
     }
     python = max(
-        worker_bytes(grid, dim) * min(room.tasks, grid.partitions),
+        worker_bytes(grid, dim) * min(budget.tasks, grid.partitions),
         COUNTING_BYTES * counters * bool(tokens),
     )
     return {
@@ -94,24 +87,24 @@ def plan(
         "scratch_per_executor": costs.scratch(tokens, pairs, grid, dim, counting) // executors,
         "traffic_per_round": _traffic(grid, dim),
         "seconds": {**seconds, "total": sum(seconds.values())},
-        "problem": shortage(grid, dim, room),
+        "problem": shortage(grid, dim, budget),
         "cores": cores,
         "counting_task_cpus": math.ceil(cores / counters),
     }
 
 
-def _room(cluster: Cluster, cores: int, heap: int) -> Room:
+def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:
     """Work out what the JVMs leave to Python."""
 
     def left(gigabytes: float | None, jvm: int, otherwise: float) -> float:
         return max(0, (gigabytes * 2**30 if gigabytes else otherwise) - jvm)
 
     if not cluster.executors:
-        return Room(
+        return MemoryBudget(
             left(cluster.driver_memory, heap, machine_memory()), math.inf, math.inf, cores, True
         )
     driver = left(cluster.driver_memory, JVM_BYTES, math.inf)
-    return Room(driver, left(cluster.executor_memory, heap, math.inf), math.inf, 1, False)
+    return MemoryBudget(driver, left(cluster.executor_memory, heap, math.inf), math.inf, 1, False)
 
 
 def _traffic(grid: Grid, dim: int) -> dict[str, int]:

@@ -10,9 +10,10 @@ import numpy as np
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
+from glove_spark.location import PathLike, check_file_writable
 from glove_spark.progress import SILENT, Progress
-from glove_spark.storage.location import PathLike, check_file_writable, locate
 from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.vectors.evaluation import evaluate
 from glove_spark.vectors.vectors import Vectors
 

@@ -4,8 +4,7 @@ import math
 
 from pyspark.sql import SparkSession
 
-from glove_spark.machine import address_space, machine_memory
-from glove_spark.planning.memory import Room
+from glove_spark.machine import MemoryBudget, address_space, machine_memory
 
 
 def is_local(master: str | None) -> bool:
@@ -39,16 +38,16 @@ def task_threads(spark: SparkSession, partitions: int) -> int:
     return _number(spark, "task.cpus", 1)
 
 
-def measure_room(spark: SparkSession) -> Room:
+def measure_budget(spark: SparkSession) -> MemoryBudget:
     """Ask this process and one executor what memory they may use."""
     context, driver = spark.sparkContext, min(machine_memory(), address_space())
     local = is_local(context.master)
     cores = context.defaultParallelism if local else _number(spark, "executor.cores", 1)
     tasks = max(1, cores // _number(spark, "task.cpus", 1))
     if local and not _limits_workers(spark):
-        return Room(driver, math.inf, math.inf, tasks, local)
+        return MemoryBudget(driver, math.inf, math.inf, tasks, local)
     ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()
-    return Room(driver, executor, worker, tasks, local)
+    return MemoryBudget(driver, executor, worker, tasks, local)
 
 
 def economize_addresses(spark: SparkSession) -> None:

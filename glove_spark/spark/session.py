@@ -36,7 +36,7 @@ _TUNING = {
     # Share files among tasks by their bytes, and not by their number. List them in a few tasks.
     "spark.sql.files.openCostInBytes": "256k",
     "spark.sql.sources.parallelPartitionDiscovery.parallelism": "32",
-    # Broadcast pieces fill what Spark may cache, and G1 cannot move them to make room for a reply.
+    # Broadcasts fill what Spark may cache, and G1 cannot move them to make room for a result.
     # At the stock 0.6, and with blocks that just spill into a fifth megabyte, a 2 GB heap runs out.
     "spark.memory.fraction": "0.3",
     "spark.broadcast.blockSize": "4095k",
@@ -137,7 +137,7 @@ def _require_open_files() -> None:
 
 @contextmanager
 def _log_set_aside() -> Iterator[None]:
-    """Give a JVM launched in this block a nameless file for its standard error.
+    """Give a JVM launched inside this a nameless file for its standard error.
 
     Some of its chatter comes before any logging settings are read. The file explains a failed
     start, and is otherwise never shown.

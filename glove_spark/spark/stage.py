@@ -74,12 +74,12 @@ def explained_failures() -> Iterator[None]:
 
 @contextmanager
 def spark_stage(spark: SparkSession, progress: Progress, name: str) -> Iterator[None]:
-    """Report the tasks of the jobs that run in this block."""
+    """Report the tasks of the jobs that run inside this."""
     tracker = spark.sparkContext.statusTracker()
     jobs: set[int] = set()
     finished = threading.Event()
 
-    def report() -> None:
+    def poll() -> None:
         jobs.update(tracker.getActiveJobsIds())
         ids = {stage for job in map(tracker.getJobInfo, jobs) if job for stage in job.stageIds}
         stages = [stage for stage in map(tracker.getStageInfo, ids) if stage]
@@ -88,7 +88,7 @@ def spark_stage(spark: SparkSession, progress: Progress, name: str) -> Iterator[
 
     def watch() -> None:
         while not finished.wait(_POLL_SECONDS):
-            report()
+            poll()
 
     watcher = threading.Thread(target=watch, daemon=True)
     with progress.stage(name):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 from glove_spark.storage.stored import Stored, require_checksum
 
 _ROWS_AT_ONCE = 4096
@@ -19,22 +19,22 @@ def write_arrays(data: Location, arrays: Mapping[str, NDArray[Any]]) -> dict[str
     """Write ``NAME.npy`` for each array without copying it whole, and return the checksums."""
     checksums = {}
     for name, array in arrays.items():
-        blocks = (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
+        groups = (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
         with (data / f"{name}.npy").writing() as path:
-            checksums[f"{name}.npy"] = write_rows(path, array.dtype, array.shape, blocks)
+            checksums[f"{name}.npy"] = write_rows(path, array.dtype, array.shape, groups)
     return checksums
 
 
 def write_rows(
-    path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], blocks: Iterable[NDArray[Any]]
+    path: Path, dtype: np.dtype[Any], shape: tuple[int, ...], groups: Iterable[NDArray[Any]]
 ) -> int:
-    """Write a NumPy file from blocks of its rows, and return its CRC-32."""
+    """Write a NumPy file from groups of its rows, and return its CRC-32."""
     layout = {"descr": dtype.str, "fortran_order": False, "shape": shape}
     np.lib.format.write_array_header_1_0(header := io.BytesIO(), layout)
     checksum = zlib.crc32(header.getvalue())
     with path.open("wb") as file:
         file.write(header.getvalue())
-        for rows in map(np.ascontiguousarray, blocks):
+        for rows in map(np.ascontiguousarray, groups):
             checksum = zlib.crc32(rows.data, checksum)
             file.write(rows.data)
     return checksum

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 from glove_spark.threads import map_ahead
 
 if TYPE_CHECKING:

@@ -1,68 +1,21 @@
-"""Stored counts: one Parquet row for each word, holding its contexts and their counts."""
+"""Stored counts."""
 
 from __future__ import annotations
 
-import zlib
-from collections.abc import Iterator, Mapping
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Iterator
+from typing import TYPE_CHECKING, Any
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from glove_spark.arrays import Doubles, Ints, spans
-from glove_spark.errors import GloveError, reporting_damage
-from glove_spark.storage.checksums import base_name
-from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.errors import GloveError
+from glove_spark.kernels.rows import Rows
+from glove_spark.location import Location, PathLike
+from glove_spark.storage.pairs import PAIRS, decode
+from glove_spark.storage.paths import locate
 from glove_spark.storage.records import CountsManifest
-from glove_spark.storage.stored import Stored, find_stored, require_checksum
+from glove_spark.storage.stored import Stored, find_stored
 from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
     from pyspark.sql import DataFrame, SparkSession
-
-# Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
-PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
-
-RECORD = np.dtype([("word", "<i4"), ("context", "<i4"), ("count", "<f8")])
-"""One cell by itself. Stanford's files have the same layout, with ids that start at 1."""
-
-PAIRS = "pairs"
-_ROWS_READ_AT_ONCE = 512
-
-
-class Rows(NamedTuple):
-    """Rows of the count matrix. Row k has the cells from ``offsets[k]`` to ``offsets[k + 1]``."""
-
-    words: Ints
-    offsets: Ints
-    contexts: Ints
-    counts: Doubles | Ints
-
-    def require_within(self, words: int, contexts: int) -> None:
-        """Check the ids, which the kernels do not."""
-        for used, ids in ((self.words, words), (self.contexts, contexts)):
-            if len(used) and not 0 <= used.min() <= used.max() < ids:
-                raise GloveError("The counts do not match their vocabulary. Count again.")
-
-    def tally(self, triangular: bool) -> tuple[int, float]:
-        """Count the cells of the whole matrix that these rows stand for, and sum them."""
-        cells, total = len(self.counts), float(self.counts.sum())
-        if not triangular:
-            return cells, total
-        last = self.offsets[1:] - 1
-        diagonal = self.counts[last[self.contexts[last] == self.words]]
-        return 2 * cells - len(diagonal), 2 * total - float(np.sum(diagonal))
-
-    def to_arrow(self) -> pa.RecordBatch:
-        offsets = pa.array(self.offsets, pa.int32())
-        return pa.record_batch(
-            {
-                "word_id": pa.array(self.words, pa.int32()),
-                "context_ids": pa.ListArray.from_arrays(offsets, self.contexts),
-                "counts": pa.ListArray.from_arrays(offsets, self.counts),
-            }
-        )
 
 
 class Counts(Stored[CountsManifest]):
@@ -121,7 +74,7 @@ class Counts(Stored[CountsManifest]):
         return self.manifest["pairs"]
 
     @property
-    def is_merged(self) -> bool:
+    def is_compact(self) -> bool:
         """Whether each cell is stored once."""
         return self.pairs is not None
 
@@ -173,32 +126,3 @@ class Counts(Stored[CountsManifest]):
         """
         files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
         return files.select("path", "content")
-
-
-def decode(name: str, file: bytes, checksums: Mapping[str, int], cells: int) -> Iterator[Rows]:
-    """Read a file of pairs, about `cells` at a time."""
-    with reporting_damage(name):
-        require_checksum(checksums, listed := f"{PAIRS}/{base_name(name)}", zlib.crc32(file))
-        unchecked = listed not in checksums
-        parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=unchecked)
-        waiting: list[pa.RecordBatch] = []
-        for batch in parquet.iter_batches(_ROWS_READ_AT_ONCE):
-            waiting.append(batch)
-            if sum(len(held["counts"].values) for held in waiting) >= cells:
-                yield from _rows(waiting, cells)
-                waiting.clear()
-        yield from _rows(waiting, cells)
-
-
-def _rows(batches: list[pa.RecordBatch], cells: int) -> Iterator[Rows]:
-    if not batches:
-        return
-    words, contexts, counts = pa.concat_batches(batches).columns
-    offsets = np.asarray(contexts.offsets)
-    for start, stop in spans(offsets, 2 * cells):
-        yield Rows(
-            np.asarray(words[start:stop]),
-            offsets[start : stop + 1] - offsets[start],
-            np.asarray(contexts[start:stop].flatten()),
-            np.asarray(counts[start:stop].flatten()),
-        )

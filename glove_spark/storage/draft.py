@@ -13,8 +13,8 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
+from glove_spark.location import Location
 from glove_spark.storage.checksums import crc32_of_all
-from glove_spark.storage.location import Location
 from glove_spark.storage.lock import locked
 from glove_spark.storage.manifest import (
     COPY,
@@ -51,14 +51,19 @@ _OURS = re.compile(
 class Draft:
     """A result that is being written. No reader sees it before `publish`.
 
-    `origin` is the `fingerprint` of the job, if it has one.
+    `fingerprint` covers all that decides the result, so that only the same job reuses it.
     """
 
     def __init__(
-        self, root: Location, kind: Kind, overwrite: bool, origin: str | None = None
+        self, root: Location, kind: Kind, overwrite: bool, fingerprint: str | None = None
     ) -> None:
-        self.root, self._kind, self._overwrite, self.origin = root, kind, overwrite, origin
-        self.result = _find_sealed(root, origin) if origin else None
+        self.root, self._kind, self._overwrite, self.fingerprint = (
+            root,
+            kind,
+            overwrite,
+            fingerprint,
+        )
+        self.result = _find_sealed(root, fingerprint) if fingerprint else None
         """What the draft holds, once this job or an earlier try of it has sealed it."""
         self.data = self.result.data if self.result else root / f"data-{secrets.token_hex(8)}"
         self._check_writable()
@@ -78,7 +83,7 @@ class Draft:
         known = facts.get("crc32", {})
         crc32 = known | crc32_of_all(self.data, sorted(files.keys() - known), spark)
         head = {"kind": self._kind, "format_version": FORMAT_VERSION}
-        tail = {"origin": self.origin, "data": self.data.name, "files": files, "crc32": crc32}
+        tail = {"origin": self.fingerprint, "data": self.data.name, "files": files, "crc32": crc32}
         manifest = as_manifest(head | facts | tail)
         self.require_claim()
         write_manifest(self.data / _SEAL, manifest)
@@ -127,7 +132,7 @@ class Draft:
 
     def abandon(self) -> None:
         """Remove the files of a job that failed, unless another try can use them."""
-        reusable = self.result and self.origin and _is_claimed(self.data)
+        reusable = self.result and self.fingerprint and _is_claimed(self.data)
         if not reusable and not self.is_current:
             _discard(self.data)
 
@@ -157,14 +162,14 @@ class Draft:
 
 @contextmanager
 def drafting(
-    root: Location, kind: Kind, overwrite: bool, origin: str | None = None
+    root: Location, kind: Kind, overwrite: bool, fingerprint: str | None = None
 ) -> Iterator[Draft]:
-    """Start a result, and abandon it if the block fails.
+    """Start a result, and abandon it if the work fails.
 
     Enter this before the long work, which then never starts if the output cannot be written.
     """
     with root.removed_on_failure():
-        draft = Draft(root, kind, overwrite, origin)
+        draft = Draft(root, kind, overwrite, fingerprint)
         try:
             yield draft
         except BaseException as error:
@@ -199,11 +204,11 @@ def _is_claimed(data: Location) -> bool:
     return not (data / _CONDEMNED).exists() and (data / CLAIM).exists()
 
 
-def _find_sealed(root: Location, origin: str) -> Stored[Any] | None:
+def _find_sealed(root: Location, fingerprint: str) -> Stored[Any] | None:
     for data in data_folders(root):
         if (data / _SEAL).exists() and _is_claimed(data):
             sealed = Stored(root, read_manifest(data / _SEAL))
-            if sealed.manifest.get("origin") == origin and not sealed.damage():
+            if sealed.manifest.get("origin") == fingerprint and not sealed.damage():
                 return sealed
     return None
 

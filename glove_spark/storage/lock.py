@@ -12,7 +12,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 
 _FLAG = ".glove-spark-lock-"
 _LEASE_SECONDS = 30.0
@@ -20,7 +20,7 @@ _LEASE_SECONDS = 30.0
 
 @contextmanager
 def locked(folder: Location) -> Iterator[None]:
-    """Wait until no other job is in such a block for this folder."""
+    """Wait until no other job holds the lock of this folder, and then hold it."""
     flag = folder / (_FLAG + secrets.token_hex(8))
     released = threading.Event()
 

@@ -17,7 +17,7 @@ from typing import Any, cast
 import msgspec
 
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 from glove_spark.storage.records import RECORDS, Kind, Manifest
 
 MANIFEST, COPY = "glove-spark.json", "_manifest.json"
@@ -25,7 +25,7 @@ DATA_FOLDER = re.compile(r"data-[0-9a-f]{16}")
 FORMAT_VERSION = 3
 
 
-def fingerprint(*inputs: Any) -> str:
+def fingerprint_of(*inputs: Any) -> str:
     """Return a short hash of some JSON values."""
     return hashlib.sha256(json.dumps(inputs, sort_keys=True).encode()).hexdigest()[:32]
 
@@ -75,7 +75,7 @@ def write_manifest(file: Location, manifest: Manifest) -> None:
 
 
 def _encode(manifest: Manifest) -> bytes:
-    return json.dumps({**manifest, "checksum": fingerprint(manifest)}, indent=2).encode() + b"\n"
+    return json.dumps({**manifest, "checksum": fingerprint_of(manifest)}, indent=2).encode() + b"\n"
 
 
 def as_manifest(keys: Mapping[str, Any]) -> Manifest:
@@ -91,7 +91,7 @@ def read_manifest(file: Location) -> Manifest:
                 f"{file.parent} has format version {version}, and this release reads up to "
                 f"{FORMAT_VERSION}. Upgrade glove-spark."
             )
-        if (version >= 3 or "checksum" in keys) and keys.pop("checksum") != fingerprint(keys):
+        if (version >= 3 or "checksum" in keys) and keys.pop("checksum") != fingerprint_of(keys):
             raise ValueError("its checksum is wrong")
         return as_manifest(keys)
     except (ValueError, KeyError, TypeError, msgspec.ValidationError) as error:

@@ -4,11 +4,10 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Literal
 
-import numpy as np
-
 from glove_spark.arrays import Floats
+from glove_spark.location import Location, PathLike
 from glove_spark.storage.arrays import read_array, write_arrays
-from glove_spark.storage.location import Location, PathLike, locate
+from glove_spark.storage.paths import locate
 from glove_spark.storage.records import ModelManifest
 from glove_spark.storage.stored import Stored, open_stored
 from glove_spark.storage.vocabulary import Vocabulary
@@ -16,8 +15,8 @@ from glove_spark.storage.vocabulary import Vocabulary
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
-Side = Literal["words", "contexts"]
-SIDES: tuple[Side, Side] = ("words", "contexts")
+SideName = Literal["words", "contexts"]
+SIDES: tuple[SideName, SideName] = ("words", "contexts")
 
 
 class Model(Stored[ModelManifest]):
@@ -30,25 +29,19 @@ class Model(Stored[ModelManifest]):
 
     @property
     def predicts_counts(self) -> bool:
-        """Whether it has context vectors and biases, unlike one made from `only_sums`."""
+        """Whether it has context vectors and biases, unlike imported sums or an SVD."""
         return bool(self.parameters("contexts")[:1000].any())
 
     def vocabulary(self) -> Vocabulary:
         return Vocabulary.read(self)
 
-    def parameters(self, side: Side) -> Floats:
+    def parameters(self, side: SideName) -> Floats:
         """Return a read-only (words, dim + 1) array: each row is a vector, then its bias."""
         return read_array(self, side, mapped=True)
 
     def vectors(self) -> Floats:
         """Return each word's vector: the sum of its word and context vectors."""
         return self.parameters("words")[:, :-1] + self.parameters("contexts")[:, :-1]
-
-
-def only_sums(vectors: Floats) -> list[Floats]:
-    """Make the two sides of a model of plain vectors. Contexts and biases are zero."""
-    rows = np.pad(vectors, [(0, 0), (0, 1)])
-    return [rows, np.broadcast_to(np.float32(0), rows.shape)]
 
 
 def write_model(data: Location, vocabulary: Vocabulary, sides: list[Floats]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 from glove_spark.storage.manifest import stored_kind
 
 TEXT = "vectors.txt"

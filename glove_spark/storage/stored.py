@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 from glove_spark.errors import GloveError, reporting_damage
+from glove_spark.location import Location
 from glove_spark.storage.checksums import crc32_of, crc32_of_all
-from glove_spark.storage.location import Location
 from glove_spark.storage.manifest import current_manifest, stored_kind
 from glove_spark.storage.records import Kind, Manifest
 

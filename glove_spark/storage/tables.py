@@ -7,11 +7,11 @@ from typing import Any
 
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from glove_spark.location import Location
 from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.stage import SPARK_FAILURES
 from glove_spark.storage.checksums import base_name
-from glove_spark.storage.counts import PAIRS
-from glove_spark.storage.location import Location
+from glove_spark.storage.pairs import PAIRS
 
 _ROWS_A_FILE = 2048
 """Few enough for a task to read a file whole."""
@@ -29,7 +29,7 @@ class PairTable(ABC):
     def write(self, rows: DataFrame, small: bool) -> None:
         """Store rows of `counts.PAIRS_SCHEMA`. Each `small` partition becomes a single file."""
 
-    def written_blocks(self) -> set[int]:
+    def written_buckets(self) -> set[int]:
         """Return the partitions of `write` whose files the driver can see."""
         return {int(name.split("-")[1]) for name in self.folder.names() if name.startswith("part-")}
 

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.arrays import Ints
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 from glove_spark.storage.stored import Stored
 
 VOCABULARY = "vocabulary.parquet"

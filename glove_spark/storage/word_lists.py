@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 
 # Only ASCII's spaces separate: a word may hold U+00A0 or U+0085.
 _ENTRY = re.compile(r"[ \t]*([^ \t]+)(?:[ \t]+([0-9]{1,18}))?[ \t]*")

@@ -10,9 +10,9 @@ from contextlib import contextmanager
 from time import monotonic
 
 from glove_spark.errors import GloveError
+from glove_spark.location import Location
 from glove_spark.storage.arrays import read_array, write_arrays
 from glove_spark.storage.draft import Draft, delete_result, drafting
-from glove_spark.storage.location import Location
 from glove_spark.storage.manifest import stored_kind
 from glove_spark.storage.stored import open_stored
 from glove_spark.training.recipe import Recipe
@@ -26,7 +26,7 @@ class Checkpoints:
     """The latest checkpoint of the job that is writing a draft of a model."""
 
     def __init__(self, model: Draft) -> None:
-        self._model, self._folder = model, model.root / f"checkpoint-{model.origin}"
+        self._model, self._folder = model, model.root / f"checkpoint-{model.fingerprint}"
         with self._explained():
             found = stored_kind(self._folder)
             self._found = open_stored(self._folder, "checkpoint") if found else None

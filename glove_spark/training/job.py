@@ -7,24 +7,27 @@ from functools import partial
 from pyspark.sql import SparkSession
 
 from glove_spark import __version__
-from glove_spark.planning.memory import require_room
+from glove_spark.errors import GloveError
+from glove_spark.kernels.grid import Grid
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import TrainSettings
-from glove_spark.spark.resources import economize_addresses, measure_room, training_slots
+from glove_spark.spark.resources import economize_addresses, measure_budget, training_slots
 from glove_spark.spark.stage import explained_failures
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import Draft, drafting
-from glove_spark.storage.location import PathLike, locate
-from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.model import Model, write_model
+from glove_spark.storage.paths import locate
 from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
 from glove_spark.training.executors import Executors, on_executors
-from glove_spark.training.grid import Grid
-from glove_spark.training.merge import COSTS, Merger, Reply
+from glove_spark.training.memory import require_memory
+from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import Diverged, State, rounds
-from glove_spark.training.warm import Start
+from glove_spark.training.shards import COSTS, Shard
+from glove_spark.training.warm import WarmStart
 from glove_spark.vectors.publishing import publish_model
 
 # A default learning rate that diverges is divided by this, up to this many times.
@@ -48,26 +51,33 @@ def train(
     settings = settings or TrainSettings()
     if not isinstance(counts, Counts):
         counts = Counts.open(counts, spark)
-    start = load_start(spark, settings, progress)
-    origin = model_origin(counts.batch.name, settings, start)
-    with drafting(locate(out, spark), "model", overwrite, origin) as draft:
+    settings, start = load_start(spark, settings, progress)
+    fingerprint = model_fingerprint(counts.batch.name, settings, start)
+    with drafting(locate(out, spark), "model", overwrite, fingerprint) as draft:
         model = draft_model(spark, counts, draft, settings, start, progress)
         publish_model(draft, model, progress)
         finish_model(draft)
     return model
 
 
-def load_start(spark: SparkSession, settings: TrainSettings, progress: Progress) -> Start | None:
+def load_start(
+    spark: SparkSession, settings: TrainSettings, progress: Progress
+) -> tuple[TrainSettings, WarmStart | None]:
+    """Return the settings with their dimension filled in, and the vectors of ``--init``."""
     if not settings.init:
-        return None
-    start = Start.load(settings.init, spark, progress)
-    start.require_dim(settings.dim)
-    return start
+        return replace(settings, dim=settings.get_dim()), None
+    start = WarmStart.load(settings.init, spark, progress)
+    if settings.dim not in (None, start.dim):
+        raise GloveError(
+            f"{settings.init} has {start.dim} dimensions, and not {settings.dim}. Use --dim "
+            f"{start.dim}, or leave it out."
+        )
+    return replace(settings, dim=start.dim), start
 
 
-def model_origin(counts: str, settings: TrainSettings, start: Start | None) -> str:
+def model_fingerprint(counts: str, settings: TrainSettings, start: WarmStart | None) -> str:
     """Fingerprint a training job. `counts` is their folder's name, which is never reused."""
-    return fingerprint(__version__, counts, asdict(settings), start and start.identity)
+    return fingerprint_of(__version__, counts, asdict(settings), start and start.fingerprint)
 
 
 def choose_fitting_grid(
@@ -76,7 +86,7 @@ def choose_fitting_grid(
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
     grid = choose_grid(settings, words, pairs, training_slots(spark))
-    require_room(grid, settings.dim, measure_room(spark)._replace(anchored=settings.anchor > 0))
+    require_memory(grid, settings.get_dim(), measure_budget(spark), settings.anchor > 0)
     return grid
 
 
@@ -85,7 +95,7 @@ def draft_model(
     counts: Counts,
     draft: Draft,
     settings: TrainSettings,
-    start: Start | None,
+    start: WarmStart | None,
     progress: Progress,
 ) -> Model:
     """Train into a draft and seal it, unless an earlier try has."""
@@ -106,7 +116,7 @@ def draft_model(
         recipe = choose_recipe(settings, grid, executors.lay_out())
         with progress.stage("Training", "epoch"):
             if known and settings.anchor:
-                executors.send_constants(known.anchors, settings.dim)
+                executors.send_constants(known.anchors, settings.get_dim())
             least_rate = settings.learning_rate or recipe.learning_rate / _SLOWING**_RETRIES
             recipe = replace(
                 recipe, learning_rate=checkpoints.learning_rate or recipe.learning_rate
@@ -141,11 +151,9 @@ def finish_model(draft: Draft) -> None:
 
 def _run_round(
     executors: Executors, recipe: Recipe, round_: Round, model: Merger
-) -> Iterator[Reply]:
-    keys = [COSTS, *(key for key, _ in model.pieces())]
-    return executors.exchange(
-        partial(train_partition, recipe, round_), model.pieces(), keys, recipe.dim
-    )
+) -> Iterator[Shard]:
+    keys = [COSTS, *(key for key, _ in model.shards())]
+    return executors.run(partial(train_partition, recipe, round_), model.shards(), keys, recipe.dim)
 
 
 def _fit(

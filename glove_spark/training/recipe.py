@@ -5,10 +5,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from glove_spark.errors import GloveError
+from glove_spark.kernels.biases import Targets
+from glove_spark.kernels.grid import Grid, make_grid, squarest
+from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.tiles import weights_of
 from glove_spark.settings import Optimizer, TrainSettings
-from glove_spark.training.grid import Grid, make_grid, squarest
-from glove_spark.training.summary import Summary
-from glove_spark.training.tiles import weights_of
 
 UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
@@ -39,21 +40,14 @@ class Recipe:
     l2: float
     anchor: float
     unseen_weight: float
-    unseen_pair_weight: float
-    """The weight of one unseen pair."""
-    unseen_log: float
-    """The log count that unseen pairs are drawn towards."""
-    log_range: tuple[float, float]
-    """A log count outside this range is taken for its nearer end."""
-    mean_log: float
-    """The weighted mean of all targets: log counts, and `unseen_log`."""
+    targets: Targets
     blind_cost: float
     """A cost that any working model beats: that of predicting zero, and being wrong by 1 more."""
 
     @property
     def cold_bias(self) -> float:
         """Where a bias starts if no earlier model has it. The first round moves it from there."""
-        return self.mean_log / 2
+        return self.targets.mean_log / 2
 
     def describe(self) -> dict[str, Any]:
         """Return the choices, for the model's manifest."""
@@ -63,7 +57,7 @@ class Recipe:
             "stripes": [axis.stripes for axis in self.grid],
             "blocks": self.grid.blocks,
             **{name: getattr(self, name) for name in names},
-            "unseen_count": math.exp(self.unseen_log),
+            "unseen_count": math.exp(self.targets.unseen_log),
         }
 
 
@@ -90,15 +84,15 @@ def _is_squarish(partitions: int) -> bool:
     return wide <= 3 * narrow
 
 
-def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Recipe:
+def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> Recipe:
     """Choose the rest, once the cells have been seen."""
-    pairs = summary.cells
+    pairs = histogram.cells
     # One cell, or a cell and its mirror image, must not set the scale of all the others.
-    low = summary.log_at(min(max(2, pairs // 100), pairs // 2))
-    high = summary.log_at(max(pairs - 3, pairs // 2))
+    low = histogram.log_at(min(max(2, pairs // 100), pairs // 2))
+    high = histogram.log_at(max(pairs - 3, pairs // 2))
     margin = _OUTLIER if settings.l2 != 0 else math.inf
-    logs = summary.logs.clip(low - margin, high + margin)
-    weights = summary.sizes * weights_of(summary.logs, settings.x_max, settings.alpha)
+    logs = histogram.logs.clip(low - margin, high + margin)
+    weights = histogram.sizes * weights_of(histogram.logs, settings.x_max, settings.alpha)
     if (weight := float(weights.sum())) < 1e-30 * pairs:
         raise GloveError("Every count has a weight of zero. Lower --x-max or --alpha.")
     # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
@@ -108,12 +102,13 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
     unseen_pair_weight = unseen_weight / max(grid.words.ids, UNSEEN_SAMPLES)
     unseen_total = unseen_pair_weight * (grid.words.ids**2 - pairs)
     unseen_log = low + math.log(0.3)
+    mean_log = float((weights * logs).sum() + unseen_total * unseen_log) / (weight + unseen_total)
     # 0 for a lone partition, and nearer to 1 the more replicas a row's change is averaged over.
     damping = 1 - 1 / math.sqrt(grid.partitions)
     return Recipe(
         grid=grid,
         pairs=pairs,
-        dim=settings.dim,
+        dim=settings.get_dim(),
         epochs=settings.epochs,
         steps_per_round=steps_per_round(settings, grid, pairs),
         tolerance=settings.tolerance,
@@ -126,11 +121,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, summary: Summary) -> Reci
         l2=l2,
         anchor=settings.anchor,
         unseen_weight=unseen_weight,
-        unseen_pair_weight=unseen_pair_weight,
-        unseen_log=unseen_log,
-        log_range=(low - margin, high + margin),
-        mean_log=float((weights * logs).sum() + unseen_total * unseen_log)
-        / (weight + unseen_total),
+        targets=Targets(mean_log, (low - margin, high + margin), unseen_log, unseen_pair_weight),
         blind_cost=float((weights * logs**2).sum() + weight) / (2 * pairs),
     )
 
@@ -144,10 +135,10 @@ def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: flo
         return 0.5  # It diverges near 1, however few the steps.
     # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
     # less of each number.
-    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.dim) ** 0.25)
+    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.get_dim()) ** 0.25)
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
     steadiness = min(1, grid.words.ids / 2000, pairs / grid.words.ids / 250)
-    longest = 1.3 * math.sqrt(steadiness / settings.dim)
+    longest = 1.3 * math.sqrt(steadiness / settings.get_dim())
     rate = min(0.1 * boost * (1 + damping / 3), longest)
     rate *= _WARM_RATE if settings.init else 1
     return rate if settings.optimizer == "adam" else 3.5 * rate

@@ -12,13 +12,14 @@ from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
-from glove_spark.training.merge import COSTS, Merger, Reply
+from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round
 from glove_spark.training.recipe import Recipe
-from glove_spark.training.warm import Matched
+from glove_spark.training.shards import COSTS, Shard
+from glove_spark.training.warm import MatchedWords
 
-RunRound = Callable[[Round, Merger], Iterable[Reply]]
-"""Trains every partition from the merger's model, and gives their replies summed."""
+RunRound = Callable[[Round, Merger], Iterable[Shard]]
+"""Trains every partition from the merger's model, and gives their shards summed."""
 
 
 class Diverged(GloveError):
@@ -36,7 +37,7 @@ class State:
     """``sum(f * error^2)`` of each step that is done."""
 
     @classmethod
-    def start(cls, recipe: Recipe, known: Matched | None) -> State:
+    def start(cls, recipe: Recipe, known: MatchedWords | None) -> State:
         rates = _falling(recipe.learning_rate, recipe.epochs * recipe.grid.blocks)
         model = Merger.start(recipe)
         for side in (0, 1):

@@ -10,9 +10,9 @@ from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
 from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import locate
-from glove_spark.storage.manifest import fingerprint
+from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.paths import locate
 from glove_spark.vectors.files import is_vector_file, read_vectors
 from glove_spark.vectors.lexicon import Lexicon
 
@@ -21,21 +21,23 @@ _ROWS_AT_ONCE = 1 << 14
 
 
 @dataclass(frozen=True)
-class Start:
+class WarmStart:
     """The vectors of ``--init``."""
 
     name: str
     lexicon: Lexicon
     sides: list[Floats]
     """The word and context rows of a model, biases included, or else only their sums."""
-    identity: str
+    fingerprint: str
 
     @classmethod
-    def load(cls, path: str, spark: SparkSession | None, progress: Progress = SILENT) -> "Start":
+    def load(
+        cls, path: str, spark: SparkSession | None, progress: Progress = SILENT
+    ) -> "WarmStart":
         if is_vector_file(file := locate(path, spark)):
             words, sums = read_vectors(file, progress=progress)
-            identity = fingerprint(words, zlib.crc32(np.ascontiguousarray(sums).data))
-            return cls(path, Lexicon(words), [sums], identity)
+            fingerprint = fingerprint_of(words, zlib.crc32(np.ascontiguousarray(sums).data))
+            return cls(path, Lexicon(words), [sums], fingerprint)
         model = Model.open(path, spark)
         sides = [model.parameters(side) for side in SIDES]
         return cls(
@@ -49,23 +51,17 @@ class Start:
     def dim(self) -> int:
         return int(self.sides[0].shape[1]) - (len(self.sides) == 2)
 
-    def require_dim(self, dim: int) -> None:
-        if dim != self.dim:
-            raise GloveError(
-                f"{self.name} has {self.dim} dimensions, and not {dim}. Use --dim {self.dim}."
-            )
-
-    def match(self, counts: Counts) -> "Matched":
+    def match(self, counts: Counts) -> "MatchedWords":
         """Find the words of the counts, as a query would."""
         rows = self.lexicon.find_all(counts.vocabulary().words)
         if not len(ids := np.flatnonzero(rows >= 0)):
             raise GloveError(f"{self.name} has none of the words of the counts. Check --init.")
-        return Matched(self, ids, rows[ids])
+        return MatchedWords(self, ids, rows[ids])
 
 
 @dataclass(frozen=True)
-class Matched:
-    start: Start
+class MatchedWords:
+    start: WarmStart
     ids: Ints
     """The words that are known."""
     rows: Ints

@@ -9,9 +9,9 @@ from zipfile import BadZipFile, ZipFile
 
 import pyarrow as pa
 
-from glove_spark.corpus.formats import compression_of
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import Location
+from glove_spark.file_types import compression_of
+from glove_spark.location import Location
 
 HEAD_BYTES = 1 << 20
 """How much of a file's start `peek` shows."""

@@ -9,15 +9,15 @@ import pyarrow as pa
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import Location
+from glove_spark.location import Location
 
 _MORE_PARTS = re.compile(rb"(?:[^\0- ]{1,40} )+")
 
 
-def write_binary(file: Path, blocks: Iterable[tuple[pa.Array, Floats]], header: bytes) -> None:
+def write_binary(file: Path, groups: Iterable[tuple[pa.Array, Floats]], header: bytes) -> None:
     with file.open("wb") as out:
         out.write(header)
-        for words, vectors in blocks:
+        for words, vectors in groups:
             rows = zip(words.cast(pa.binary()).to_pylist(), vectors.astype("<f4"), strict=True)
             out.write(b"".join(b"%b %b\n" % (word, row.tobytes()) for word, row in rows))
 

@@ -4,6 +4,7 @@ Words are found as queries find them, and an answer is right in any case. Only q
 are all known are scored; coverage says how many those are.
 """
 
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -11,11 +12,12 @@ import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints, as_list
 from glove_spark.errors import GloveError
-from glove_spark.jit import inline, kernel
+from glove_spark.kernels.jit import inline, kernel
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import Model
+from glove_spark.storage.paths import locate
 from glove_spark.vectors.files import is_vector_file
 from glove_spark.vectors.fit import measure_fit
 from glove_spark.vectors.lexicon import Lexicon
@@ -118,8 +120,8 @@ class _Scorer:
         cosines = np.einsum("ij,ij->i", firsts, seconds, dtype=np.float64)
         ratings = np.array([pair[2] for pair in pairs])[known]
         return {
-            "spearman": _correlation(_ranks(cosines), _ranks(ratings)),
-            "pearson": _correlation(cosines, ratings),
+            "spearman": _correlation(cosines, ratings, "spearman"),
+            "pearson": _correlation(cosines, ratings, "pearson"),
             "coverage": len(ids) / len(pairs),
             "answered": len(ids),
             "pairs": len(pairs),
@@ -175,13 +177,8 @@ def _share(flags: Any) -> float | None:
     return float(flags.mean()) if len(flags) else None
 
 
-def _correlation(first: Doubles, second: Doubles) -> float | None:
-    if len(np.unique(first)) < 2 or len(np.unique(second)) < 2:
-        return None
-    return float(np.corrcoef(first, second)[0, 1])
+def _correlation(first: Doubles, second: Doubles, method: str) -> float | None:
+    import pandas as pd  # Only similarity needs it.
 
-
-def _ranks(values: Doubles) -> Doubles:
-    """Rank values, giving ties the mean of their ranks."""
-    ordered = np.sort(values)
-    return (np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")) / 2
+    found = float(pd.DataFrame({"first": first, "second": second}).corr(method).iloc[0, 1])
+    return None if math.isnan(found) else found

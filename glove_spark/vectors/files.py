@@ -11,9 +11,10 @@ import pyarrow.parquet as pq
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError, reporting_damage
+from glove_spark.file_types import suffix_of
+from glove_spark.location import Location
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import VectorFormat
-from glove_spark.storage.location import Location
 from glove_spark.vectors.archives import find_archive, unpacking
 from glove_spark.vectors.binary import read_binary
 from glove_spark.vectors.text import HEADER, first_lines, read_text
@@ -26,9 +27,8 @@ _ROWS_AT_ONCE = 8192
 
 def vector_format_of(file: Location) -> VectorFormat:
     """Go by the name, less any compression."""
-    suffix = re.search(r"\.(bin|npy|parquet)(\.(gz|bz2|zst))?$", file.name.lower())
     named: dict[str, VectorFormat] = {"bin": "word2vec-binary", "npy": "npy", "parquet": "parquet"}
-    return named[suffix[1]] if suffix else "glove"
+    return named.get(suffix_of(file.name), "glove")
 
 
 def is_vector_file(location: Location) -> bool:

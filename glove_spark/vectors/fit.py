@@ -10,15 +10,16 @@ import numpy as np
 import pyarrow.compute as pc
 
 from glove_spark.arrays import Doubles, Floats, Ints
-from glove_spark.counting.merging import merged_rows
 from glove_spark.errors import GloveError
-from glove_spark.jit import inline, kernel
+from glove_spark.kernels.jit import inline, kernel
+from glove_spark.kernels.layout import Columns
+from glove_spark.kernels.rows import Rows
+from glove_spark.kernels.simd import as_rows, load, total
+from glove_spark.kernels.tiles import weights_of
 from glove_spark.settings import TrainSettings
-from glove_spark.storage.counts import Counts, Rows
+from glove_spark.storage.counts import Counts
 from glove_spark.storage.model import SIDES, Model
-from glove_spark.training.simd import aligned_zeros, as_rows, load, total
-from glove_spark.training.sizes import padded_width
-from glove_spark.training.tiles import weights_of
+from glove_spark.storage.summing import summed_rows
 
 _MOST_SCORES = 5e9
 """A softmax costs words x contexts. Beyond this many, it is taken for every n-th word only."""
@@ -47,11 +48,11 @@ class Predictor(NamedTuple):
         known, dim = np.asarray(found.is_valid()), model.manifest["dim"]
         if not known.any():
             raise GloveError(f"{model.root} has none of the words of {counts.root}.")
-        sides = [aligned_zeros(len(known), padded_width(dim)) for _ in SIDES]
-        for side, rows in enumerate(sides):
-            stored = model.parameters(SIDES[side])[np.asarray(found.drop_null())]
-            rows[known, :dim], rows[known, dim + side] = stored[:, :dim], stored[:, dim]
-            rows[known, dim + 1 - side] = 1
+        ids, slots = np.asarray(found.drop_null()), np.flatnonzero(known)
+        sides = [
+            Columns(dim).pad(len(known), slots, [model.parameters(name)[ids]], side)
+            for side, name in enumerate(SIDES)
+        ]
         return cls(sides[0], sides[1], known)
 
     def log_normalizers(self, ids: Ints) -> Doubles:
@@ -80,7 +81,7 @@ def measure_fit(model: Model, counts: Counts) -> dict[str, Any]:
         np.zeros((counts.words, 5)),
         (as_rows(predictor.words), as_rows(predictor.contexts)),
     )
-    for rows in merged_rows(counts):
+    for rows in summed_rows(counts):
         logs = np.log(rows.counts)
         weights = weights_of(logs, x_max, alpha)
         _add_rows(rows, logs, weights, counts.triangular, *sides, predictor.known, sums)

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from glove_spark.arrays import Ints
-from glove_spark.corpus.folding import normalize
 from glove_spark.errors import GloveError
+from glove_spark.tokenizer import Tokenizer
 
 _MOST_SUGGESTED_FROM = 100_000
 
@@ -22,12 +22,12 @@ class Lexicon:
 
     @cached_property
     def _folded_ids(self) -> dict[str, int]:
-        return _first_ids(list(map(normalize, self._words)))
+        return _first_ids(list(map(Tokenizer.fold, self._words)))
 
     def find(self, word: str) -> int | None:
         if word in self._ids:
             return self._ids[word]
-        folded = normalize(word)
+        folded = Tokenizer.fold(word)
         return self._ids[folded] if folded in self._ids else self._folded_ids.get(folded)
 
     def find_all(self, words: pa.Array) -> Ints:
@@ -40,7 +40,7 @@ class Lexicon:
 
     def spellings(self) -> Ints:
         """Return, for each word, the id of the first that differs from it only in case."""
-        return np.array([self._folded_ids[normalize(word)] for word in self._words])
+        return np.array([self._folded_ids[Tokenizer.fold(word)] for word in self._words])
 
     def id(self, word: str) -> int:
         if (found := self.find(word)) is not None:
@@ -50,7 +50,7 @@ class Lexicon:
         raise GloveError(f"{word[:60]!r} is not among the {len(self._words):,} words. {advice}")
 
     def _close_to(self, word: str) -> list[str]:
-        typed = normalize(word)
+        typed = Tokenizer.fold(word)
         letters = set(typed)
         alike = [  # difflib is slow, so most words are ruled out first.
             other

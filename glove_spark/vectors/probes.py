@@ -8,8 +8,8 @@ import numpy as np
 
 from glove_spark.arrays import Doubles, Ints, as_list
 from glove_spark.errors import GloveError
+from glove_spark.location import PathLike
 from glove_spark.storage.counts import Counts
-from glove_spark.storage.location import PathLike
 from glove_spark.storage.model import Model
 from glove_spark.vectors.lexicon import Lexicon
 

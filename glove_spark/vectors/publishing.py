@@ -4,19 +4,23 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
+import numpy as np
+
+from glove_spark.arrays import Floats
+from glove_spark.location import Location
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import ExportSettings
 from glove_spark.storage.draft import Draft
-from glove_spark.storage.location import Location
 from glove_spark.storage.lock import locked
-from glove_spark.storage.model import Model
+from glove_spark.storage.model import Model, write_model
 from glove_spark.storage.run import TEXT, has_own_text, writing_text
+from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.vectors.writing import unwritable, write_vectors
 
 
 @contextmanager
 def replacing_text(run: Location, model: Model, progress: Progress) -> Iterator[None]:
-    """Write a model as text, which becomes the run's once the block has published the model."""
+    """Write a model as text, which becomes the run's once the caller has published the model."""
     with progress.stage("Writing vectors"), locked(run), writing_text(run) as file:
         write_vectors(model, ExportSettings(format="glove"), SILENT, file)
         yield
@@ -36,9 +40,19 @@ def publish_model(draft: Draft, model: Model, progress: Progress) -> None:
             draft.publish()
 
 
-def commit_model(draft: Draft, facts: dict[str, Any], progress: Progress = SILENT) -> Model:
-    """Seal, publish and finish a model."""
-    model = Model(**vars(draft.seal(facts)))
+def save_vectors(
+    draft: Draft,
+    vocabulary: Vocabulary,
+    sides: list[Floats],
+    facts: dict[str, Any],
+    progress: Progress = SILENT,
+) -> Model:
+    """Publish vectors that were not trained here. One array, without biases, is their sums."""
+    if len(sides) == 1:
+        rows = np.pad(sides[0], [(0, 0), (0, 1)])
+        sides = [rows, np.broadcast_to(np.float32(0), rows.shape)]
+    files = write_model(draft.data, vocabulary, sides)
+    model = Model(**vars(draft.seal({**files, "epochs": 0, "cost": None, **facts})))
     publish_model(draft, model, progress)
     draft.finish()
     return model

@@ -7,8 +7,9 @@ from itertools import takewhile, zip_longest
 from pathlib import Path
 from statistics import fmean
 
+from glove_spark.delimiters import rank_delimiters
 from glove_spark.errors import GloveError
-from glove_spark.storage.location import PathLike
+from glove_spark.location import PathLike
 
 Question = tuple[str, ...]
 """a, b, c, d, where a is to b as c is to d."""
@@ -71,7 +72,7 @@ def read_similarities(path: PathLike) -> list[tuple[str, str, float]]:
 def _table(path: PathLike, lines: dict[int, str]) -> tuple[list[str], dict[int, list[str]]]:
     """Return the names of the columns, if there are any, and the cells by line number."""
     data = {number: line for number, line in lines.items() if not _is_comment(line)}
-    mark = max("\t;, ", key=lambda mark: sum(len(_cells(x, mark)) > 2 for x in data.values()))
+    mark = [*rank_delimiters([x.rstrip("\t;, ") for x in data.values()], "\t;, ", cells=3), " "][0]
     rows = {number: _cells(line, mark) for number, line in data.items()}
     top = next((number for number, cells in rows.items() if sum(map(bool, cells)) > 2), 0)
     if top and _is_header(names := rows[top]):  # Any shorter lines above it are titles.

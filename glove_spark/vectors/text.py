@@ -12,36 +12,32 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
-from glove_spark.arrays import Floats
+from glove_spark.arrays import Floats, as_lists
 from glove_spark.errors import GloveError
+from glove_spark.location import Location
 from glove_spark.progress import Progress
 from glove_spark.settings import VectorFormat
-from glove_spark.storage.location import Location
 from glove_spark.threads import map_ahead
 
 HEADER = re.compile(rb"[\r\n]*(\d{1,12})[ \t]+([1-9]\d{0,5})[ \t]*(?:\r\n?|\n|\Z)")
 """Matches word2vec's first line: the counts of words and of dimensions."""
 
 _NUMBER = re.compile(rb"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)", re.IGNORECASE)
-_BLOCK_BYTES = 4 << 20
+_BUFFER_BYTES = 4 << 20
 
 
-def as_lists(rows: Floats) -> pa.ListArray:
-    return pa.ListArray.from_arrays(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel())
-
-
-def write_text(file: Path, blocks: Iterable[tuple[pa.Array, Floats]], header: bytes = b"") -> None:
+def write_text(file: Path, groups: Iterable[tuple[pa.Array, Floats]], header: bytes = b"") -> None:
     """Write words and their vectors, with just enough digits to read back the same float32."""
 
-    def render(block: tuple[pa.Array, Floats]) -> pa.Buffer:
-        words, vectors = block
+    def render(group: tuple[pa.Array, Floats]) -> pa.Buffer:
+        words, vectors = group
         numbers = pc.binary_join(as_lists(vectors).cast(pa.list_(pa.string())), " ")
         lines = pc.binary_join_element_wise(words, " ", numbers, "\n", "")
         return pc.binary_join(pa.ListArray.from_arrays([0, len(lines)], lines), "")[0].as_buffer()
 
     with file.open("wb") as out:
         out.write(header)
-        out.writelines(map_ahead(render, blocks, pa.cpu_count()))
+        out.writelines(map_ahead(render, groups, pa.cpu_count()))
 
 
 def read_text(
@@ -57,13 +53,13 @@ def read_text(
     dim = int(header[2]) if header else _count_numbers(sample[0])
     ends_in_newline = True
 
-    def blocks() -> Iterator[tuple[int, bytes]]:
+    def buffers() -> Iterator[tuple[int, bytes]]:
         nonlocal ends_in_newline
         line = 1 + skipped.count(b"\n")
-        while block := stream.read(_BLOCK_BYTES) + stream.readline():
-            yield line, block.replace(b"\t", b" ") if has_tabs else block
-            line += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
-            ends_in_newline = block.endswith(b"\n")
+        while buffer := stream.read(_BUFFER_BYTES) + stream.readline():
+            yield line, buffer.replace(b"\t", b" ") if has_tabs else buffer
+            line += int(np.count_nonzero(np.frombuffer(buffer, np.uint8) == ord("\n")))
+            ends_in_newline = buffer.endswith(b"\n")
 
     def parse(numbered: tuple[int, bytes]) -> tuple[list[bytes], Floats]:
         try:
@@ -72,8 +68,8 @@ def read_text(
             return _parse_by_line(file, *numbered, dim)
 
     words, numbers = [], bytearray()  # It grows in place, where joining arrays would copy them.
-    for block_words, rows in map_ahead(parse, blocks(), pa.cpu_count()):
-        words += block_words
+    for buffer_words, rows in map_ahead(parse, buffers(), pa.cpu_count()):
+        words += buffer_words
         numbers += rows.tobytes()
     uncounted = int(words[-1:] == [b"<unk>"])  # Stanford's header leaves that row out.
     if header and (extra := len(words) - int(header[1])) not in (0, uncounted):
@@ -119,13 +115,13 @@ def _count_numbers(line: bytes) -> int:
     return len(list(takewhile(_NUMBER.fullmatch, reversed(fields)))) or 1
 
 
-def _parse_regular(block: bytes, dim: int) -> tuple[list[bytes], Floats]:
+def _parse_regular(buffer: bytes, dim: int) -> tuple[list[bytes], Floats]:
     """Parse lines that all have the same count of single spaces. Arrow raises on any others."""
-    padding = [pa.null()] * block[-3:].rstrip(b"\r\n").endswith(b" ")  # As word2vec ends lines.
+    padding = [pa.null()] * buffer[-3:].rstrip(b"\r\n").endswith(b" ")  # As word2vec ends lines.
     types = {str(n): kind for n, kind in enumerate([pa.binary(), *[pa.float32()] * dim, *padding])}
     table = csv.read_csv(
-        pa.BufferReader(block),
-        csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(block) + 1),
+        pa.BufferReader(buffer),
+        csv.ReadOptions(column_names=list(types), use_threads=False, block_size=len(buffer) + 1),
         csv.ParseOptions(delimiter=" ", quote_char=False),
         csv.ConvertOptions(column_types=types, null_values=[""]),
     )
@@ -135,12 +131,12 @@ def _parse_regular(block: bytes, dim: int) -> tuple[list[bytes], Floats]:
 
 
 def _parse_by_line(
-    file: Location, first_line: int, block: bytes, dim: int
+    file: Location, first_line: int, buffer: bytes, dim: int
 ) -> tuple[list[bytes], Floats]:
     """Take the numbers from the right of each line, so that its word may hold spaces."""
     layout = re.compile(rb"(.*?)((?: +[^ ]+){%d})\s*" % dim)
     words, rows = [], []
-    for number, line in enumerate(block.splitlines(), first_line):
+    for number, line in enumerate(buffer.splitlines(), first_line):
         if not line.strip():
             continue
         try:

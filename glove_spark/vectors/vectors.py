@@ -11,9 +11,10 @@ from numpy.typing import ArrayLike
 
 from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
+from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress
-from glove_spark.storage.location import PathLike, locate
 from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.paths import locate
 from glove_spark.vectors.files import is_vector_file, read_vectors
 from glove_spark.vectors.lexicon import Lexicon
 
@@ -148,11 +149,11 @@ class Vectors:
         """Return the ids and cosines of each point's nearest words, as (points, keep)."""
         ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
         for span in self._spans():
-            block = points @ _unit(self._take(span)).T
-            own = min(keep, block.shape[1])
-            chosen = np.argpartition(block, -own, axis=1)[:, -own:]
+            found = points @ _unit(self._take(span)).T
+            own = min(keep, found.shape[1])
+            chosen = np.argpartition(found, -own, axis=1)[:, -own:]
             ids = np.hstack([ids, chosen + span.start])
-            cosines = np.hstack([cosines, np.take_along_axis(block, chosen, 1)])
+            cosines = np.hstack([cosines, np.take_along_axis(found, chosen, 1)])
             order = np.lexsort((ids, -cosines))[:, :keep]
             ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)
         return ids, cosines

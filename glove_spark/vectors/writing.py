@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
-from glove_spark.arrays import Floats, Ints
+from glove_spark.arrays import Floats, Ints, as_lists
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
 from glove_spark.settings import ExportSettings
@@ -18,7 +18,7 @@ from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.word_lists import WordList, write_word_list
 from glove_spark.threads import in_groups
 from glove_spark.vectors.binary import write_binary
-from glove_spark.vectors.text import as_lists, write_text
+from glove_spark.vectors.text import write_text
 
 UNKNOWN = "<unk>"
 
@@ -62,7 +62,7 @@ class _Rows:
         elif settings.unk:
             progress.note(f"{UNKNOWN} is already a word, and keeps its own vector")
 
-    def blocks(self) -> Iterator[tuple[pa.Array, Floats, Floats]]:
+    def groups(self) -> Iterator[tuple[pa.Array, Floats, Floats]]:
         """Yield words with their word and context rows, biases included."""
         words, contexts = self.sides
         step = max(1, _NUMBERS_AT_ONCE // words.shape[1])
@@ -90,33 +90,33 @@ def _writable_ids(words: pa.Array, settings: ExportSettings, progress: Progress)
 def write_vectors(model: Model, settings: ExportSettings, progress: Progress, *paths: Path) -> None:
     """Write the vectors to the first path and, if the format has no words, those to the second."""
     table = _Rows(model, settings, progress)
-    blocks = (
+    groups = (
         (words, _combine(word[:, :-1], context[:, :-1], settings.vectors))
-        for words, word, context in table.blocks()
+        for words, word, context in table.groups()
     )
     dim = (table.sides[0].shape[1] - 1) * (2 if settings.vectors == "both" else 1)
     header, path = b"%d %d\n" % (len(table.words), dim), paths[0]
     match settings.format:
         case "glove":
-            write_text(path, blocks)
+            write_text(path, groups)
         case "word2vec":
-            write_text(path, blocks, header)
+            write_text(path, groups, header)
         case "word2vec-binary":
-            write_binary(path, blocks, header)
+            write_binary(path, groups, header)
         case "parquet" | "delta":
-            _write_parquet(path, blocks)
+            _write_parquet(path, groups)
         case "npy":
             write_rows(
                 path,
                 np.dtype(np.float32),
                 (len(table.words), dim),
-                (vectors for _, vectors in blocks),
+                (vectors for _, vectors in groups),
             )
             write_word_list(paths[1], WordList(table.words.to_pylist(), None))
         case "stanford":
             with path.open("wb") as file:
                 for side in (0, 1):
-                    file.writelines(rows[side].astype("<f8").data for _, *rows in table.blocks())
+                    file.writelines(rows[side].astype("<f8").data for _, *rows in table.groups())
             write_word_list(paths[1], WordList(table.words.to_pylist(), table.frequencies.tolist()))
 
 
@@ -126,9 +126,11 @@ def _combine(word: Floats, context: Floats, which: str) -> Floats:
     return np.hstack({"word": [word], "context": [context], "both": [word, context]}[which])
 
 
-def _write_parquet(path: Path, blocks: Iterator[tuple[pa.Array, Floats]]) -> None:
+def _write_parquet(path: Path, groups: Iterator[tuple[pa.Array, Floats]]) -> None:
     schema = pa.schema({"word": pa.string(), "vector": pa.list_(pa.float32())})
     with pq.ParquetWriter(path, schema, use_dictionary=False) as writer:
-        for group in in_groups(blocks, lambda block: block[1].nbytes, 64 << 20):
-            batches = (pa.record_batch([words, as_lists(rows)], schema) for words, rows in group)
-            writer.write_table(pa.Table.from_batches(batches))
+        for held in in_groups(groups, lambda group: group[1].nbytes, 64 << 20):
+            record_batches = (
+                pa.record_batch([words, as_lists(rows)], schema) for words, rows in held
+            )
+            writer.write_table(pa.Table.from_batches(record_batches))

@@ -17,7 +17,7 @@ from glove_spark import (
 )
 from glove_spark.baselines.randomized import truncated_svd
 from glove_spark.cli.main import main
-from glove_spark.training import sizes
+from glove_spark.kernels import sizes
 
 DOCUMENTS = plain.zipf_documents(0, documents=150)
 
@@ -50,7 +50,7 @@ def check(model, matrix):
 )
 def test_equals_scipy(spark, tmp_path, monkeypatch, transform, context, partitions):
     if partitions == 2:  # As a large matrix goes: by stripes, and summed on the executors.
-        monkeypatch.setattr(sizes, "REPLIES_AT_ONCE", 0)
+        monkeypatch.setattr(sizes, "SHARDS_AT_ONCE", 0)
     corpus = plain.write_corpus(tmp_path / "a.txt", DOCUMENTS)
     counts = count(spark, corpus, tmp_path / "counts", CountSettings(window=2, context=context))
     matrix = plain.dense(counts)

@@ -41,23 +41,26 @@ def test_flags_reach_the_stored_settings(call):
 
 
 def test_evaluate(call, tmp_path):
-    (tmp_path / "q").write_text(": topics\nt0w0 t0w1 t1w0 t5w5\na b c d\n")
-    (tmp_path / "s").write_text("t0w0 t0w1 9\nt0w0 t1w0 1\n")
-    lines = call(
-        "evaluate {run} {run}/vectors.txt --analogies q --similarity s"
-    ).stdout.splitlines()
+    # For a : b :: c, 3CosAdd answers d and 3CosMul e. In the second file, those two are swapped.
+    rows = "a 1 0 0\nb 0 1 0\nc 0 0 1\n{} -1 1 1\n{} -1 0.1 0\n"
+    (tmp_path / "one").write_text(rows.format("d", "e"))
+    (tmp_path / "two").write_text(rows.format("e", "d"))
+    (tmp_path / "q").write_text(": topics\na b c d\na b c d\na b c e\n: gram\na b c e\nw x y z\n")
+    (tmp_path / "s").write_text("b d 9\nb e 1\n")
+    lines = call("evaluate one two --analogies q --similarity s").stdout.splitlines()
     assert [" ".join(line.split()) for line in lines[1:]] == [
         "q 3CosAdd 3CosMul 3CosAdd 3CosMul",
-        "topics 0.0% 0.0% 0.0% 0.0%",
-        "semantic 0.0% 0.0% 0.0% 0.0%",
-        "syntactic n/a n/a n/a n/a",
-        "total 0.0% 0.0% 0.0% 0.0%",
-        "coverage 50.0% of 2 50.0% of 2",
+        "topics 66.7% 33.3% 33.3% 66.7%",
+        "gram 0.0% 100.0% 100.0% 0.0%",
+        "semantic 66.7% 33.3% 33.3% 66.7%",
+        "syntactic 0.0% 100.0% 100.0% 0.0%",
+        "total 50.0% 50.0% 50.0% 50.0%",
+        "coverage 80.0% of 5 80.0% of 5",
         "s",
-        "Spearman 1.000 1.000",
+        "Spearman 1.000 -1.000",
         "coverage 100.0% of 2 100.0% of 2",
     ]
-    scores = json.loads(call("evaluate {run}/vectors.txt --similarity s --json").stdout)
+    scores = json.loads(call("evaluate one --similarity s --json").stdout)
     assert scores["similarity"][0]["spearman"] == pytest.approx(1)
 
 

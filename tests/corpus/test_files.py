@@ -6,7 +6,7 @@ import pytest
 
 from glove_spark import GloveError
 from glove_spark.corpus.files import find_files
-from glove_spark.corpus.portions import Portion, share_out
+from glove_spark.corpus.splits import Split, share_out
 
 
 @pytest.fixture
@@ -67,11 +67,11 @@ def test_a_link_keeps_its_own_name(names, tmp_path):
 
 def test_tasks_get_even_shares_of_whole_lines(tmp_path):
     (file := tmp_path / "a.txt").write_bytes(b"nine byte\n" * 900_001)
-    small = [Portion(str(n), "text", 100 * n, None) for n in range(200)]
-    shares = share_out([Portion(str(file), "text", 9_000_010, re.compile(b"\n")), *small], slots=4)
-    loads = [sum(portion.work for portion in share) for share in shares]
+    small = [Split(str(n), "text", 100 * n, None) for n in range(200)]
+    shares = share_out([Split(str(file), "text", 9_000_010, re.compile(b"\n")), *small], slots=4)
+    loads = [sum(split.work for split in share) for share in shares]
     assert len(loads) == 4
     assert max(loads) < 1.1 * min(loads)
-    parts = [portion.part for share in shares for portion in share if portion.part]
+    parts = [split.part for share in shares for split in share if split.part]
     assert sum(map(len, parts)) == 9_000_010
     assert all(part.start % 10 == 0 for part in parts)

@@ -14,11 +14,15 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glove_spark import CountSettings, GloveError
-from glove_spark.corpus import delimited, lines, records
-from glove_spark.corpus.formats import format_of
+from glove_spark.corpus import lines
+from glove_spark.corpus.columns import arrow_column
+from glove_spark.corpus.formats import delimited
+from glove_spark.corpus.formats.jsonl import json_column
+from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.parsing import read_stream
-from glove_spark.corpus.reading import Reading, Tally
-from glove_spark.corpus.tokens import even_pieces, tokens_of
+from glove_spark.corpus.tokens import even_chunks, tokens_of
+from glove_spark.file_types import format_of
+from glove_spark.tokenizer import TOKENIZERS
 
 CLEAN = [["one", "café"], ["two", "three"]]
 
@@ -27,11 +31,15 @@ def read(name, content, tally=None, **chosen):
     """Return the tokens of each document that has any."""
     settings = CountSettings(**chosen)
     content = content.encode() if isinstance(content, str) else content
-    file, documents, begun = Reading(name, settings, tally or Tally()), [], False
-    for piece in even_pieces(read_stream(pa.BufferReader(content), format_of(name), file)):
-        first, *others = tokens_of(piece, settings.tokenizer).to_pylist()
+    file, documents, begun = (
+        InputFile(name, settings, tally or Tally(), format=format_of(name)),
+        [],
+        False,
+    )
+    for chunk in even_chunks(read_stream(pa.BufferReader(content), file)):
+        first, *others = tokens_of(chunk, settings.get_tokenizer()).to_pylist()
         documents += [documents.pop() + first if begun else first, *others]
-        begun = piece.continues
+        begun = chunk.continues
     return list(filter(None, documents))
 
 
@@ -96,7 +104,7 @@ def test_what_the_standard_library_writes_in_blocks_of_any_size(texts, size, kin
     else:
         file.writelines(json.dumps({"text": text}) + "\n" for text in texts)
     with (
-        mock.patch.object(lines, "_BLOCK_BYTES", size),
+        mock.patch.object(lines, "_BUFFER_BYTES", size),
         mock.patch.object(delimited, "_LINES_AT_ONCE", size),
     ):
         found = read(f"a.{kind}", file.getvalue(), tokenizer="whitespace")
@@ -106,7 +114,7 @@ def test_what_the_standard_library_writes_in_blocks_of_any_size(texts, size, kin
 @given(st.text("ab é\t\r\n"), st.integers(1, 9), st.sampled_from(["utf-8", "utf-16"]))
 def test_text_in_blocks_of_any_size(text, size, encoding):
     content = text.encode(encoding)
-    with mock.patch.object(lines, "_BLOCK_BYTES", max(size, 2)):
+    with mock.patch.object(lines, "_BUFFER_BYTES", max(size, 2)):
         by_line = read("a.txt", content, encoding=encoding)
         by_file = read("a.txt", content, encoding=encoding, document="file")
     assert by_line == [line.split() for line in text.splitlines() if line.split()]
@@ -174,9 +182,9 @@ def test_files_that_are_refused(name, content, chosen, message):
 
 
 def test_zero_bytes_where_a_file_was_cut_into_portions_are_not_taken_for_utf16():
-    content, file = b"first\n" + bytes(99) + b" last", Reading("a.txt", CountSettings(), Tally())
-    (piece,) = read_stream(pa.BufferReader(content), "text", file, range(6, len(content)))
-    assert tokens_of(piece, "words").to_pylist() == [["last"]]
+    content, file = b"first\n" + bytes(99) + b" last", InputFile("a.txt", CountSettings(), Tally())
+    (chunk,) = read_stream(pa.BufferReader(content), file, range(6, len(content)))
+    assert tokens_of(chunk, TOKENIZERS["words"]).to_pylist() == [["last"]]
 
 
 def test_a_given_delimiter():
@@ -189,11 +197,11 @@ def test_most_of_a_cut_archive_is_kept():
 
 
 def test_an_id_beside_nested_text_is_not_obvious():
-    file = Reading("a.jsonl", CountSettings(), Tally())
+    file = InputFile("a.jsonl", CountSettings(), Tally())
     with pytest.raises(GloveError, match="no obvious column"):
-        records.json_column([b'{"id": "a1", "doc": {"text": "hello"}}'], file)
+        json_column(b'{"id": "a1", "doc": {"text": "hello"}}', file)
     with pytest.raises(GloveError, match="no obvious column"):
-        records.arrow_column(pa.schema({"id": pa.string(), "content": pa.binary()}), None, "")
+        arrow_column(pa.schema({"id": pa.string(), "content": pa.binary()}), None, "")
 
 
 def test_a_bad_byte_costs_a_very_long_line_only_one_word():
@@ -206,7 +214,7 @@ def test_a_bad_byte_costs_a_very_long_line_only_one_word():
     [("a.txt", "one café\n%s\ntwo three"), ("a.csv", "text\none café\n%s\ntwo three")],
 )
 def test_a_record_past_the_limit(monkeypatch, name, template):
-    monkeypatch.setattr(lines, "_BLOCK_BYTES", 16)
+    monkeypatch.setattr(lines, "_BUFFER_BYTES", 16)
     monkeypatch.setattr(lines, "LONGEST_RECORD", 100)
     with pytest.raises(GloveError, match="of over"):
         read(name, template % ("x" * 999))
@@ -246,5 +254,5 @@ def test_paragraphs_in_blocks_of_any_size(texts, newline, size):
         for filled, group in groupby(texts, lambda x: bool(x.strip()))
         if filled
     ]
-    with mock.patch.object(lines, "_BLOCK_BYTES", size):
+    with mock.patch.object(lines, "_BUFFER_BYTES", size):
         assert read("a.txt", newline.join(texts), document="paragraph") == expected

@@ -17,7 +17,7 @@ import pytest
 from pyspark.sql import functions as sql
 
 from glove_spark import CountSettings, ExportSettings, GloveError, count, export, report
-from glove_spark.corpus import portions, sources
+from glove_spark.corpus import sources, splits
 
 DOCUMENTS = plain.zipf_documents(0, documents=100)
 EVERY_WORD = CountSettings(min_count=1)
@@ -54,8 +54,8 @@ def write_every_format(folder):
 def test_a_folder_of_every_format(spark, tmp_path, remote, monkeypatch, route):
     write_every_format(tmp_path / "corpus")
     if route == "local, cut up":
-        monkeypatch.setattr(portions, "_MOST_A_TASK", 4000)
-        monkeypatch.setattr(portions, "_LEAST_A_TASK", 400)
+        monkeypatch.setattr(splits, "_MOST_A_TASK", 4000)
+        monkeypatch.setattr(splits, "_LEAST_A_TASK", 400)
         monkeypatch.setattr(sources, "_LARGE_BZIP2", 0)
     root = remote if route == "remote" else tmp_path
     counts = count(spark, f"{root}/corpus", tmp_path / "out", EVERY_WORD)
@@ -179,7 +179,7 @@ def test_a_fixed_vocabulary_and_stop_words(spark, tmp_path, notes):
 
 @pytest.mark.parametrize("route", ["local", "remote"])
 def test_hard_wrapped_prose(spark, tmp_path, remote, notes, monkeypatch, route):
-    monkeypatch.setattr(portions, "_LEAST_A_TASK", 400)
+    monkeypatch.setattr(splits, "_LEAST_A_TASK", 400)
     long = [tokens for tokens in DOCUMENTS if len(tokens) > 50]
     (tmp_path / "a.txt").write_text("\n\n".join(textwrap.fill(" ".join(x), 50) for x in long))
     corpus = f"{remote if route == 'remote' else tmp_path}/a.txt"

@@ -39,7 +39,7 @@ def frame(spark, documents, partitions):
     ],
 )
 def test_equals_a_plain_counter(spark, tmp_path, monkeypatch, settings, partitions):
-    monkeypatch.setattr(pairs, "_VISITS_A_BLOCK", 40_000 // partitions)
+    monkeypatch.setattr(pairs, "_VISITS_A_BUCKET", 40_000 // partitions)
     documents = plain.zipf_documents(partitions)
     check(
         count(spark, frame(spark, documents, partitions), tmp_path, settings), documents, settings

@@ -1,5 +1,6 @@
 import json
 import shutil
+from datetime import timedelta
 
 import numpy as np
 import plain
@@ -193,7 +194,7 @@ def test_training_on_any_version(spark, tmp_path, monkeypatch):
     for compacts, text in ((False, documents[400:]), (True, [["t0w0"]])):
         monkeypatch.setattr(batches, "_needs_compaction", lambda _, compacts=compacts: compacts)
         counts = count(spark, plain.write_corpus(tmp_path / f"{compacts}", text), out, append=True)
-        assert counts.is_merged == compacts
+        assert counts.is_compact == compacts
         models.append(train(spark, out, tmp_path / f"m{compacts}", training))
     np.testing.assert_array_equal(*(model.vectors() for model in models))
 
@@ -220,7 +221,7 @@ def test_training_on_any_version(spark, tmp_path, monkeypatch):
 def test_compaction_comes_when_enough_is_repeated(add, monkeypatch):
     monkeypatch.setattr(batches, "_ALWAYS_COMPACTED", 0)
     add("a b c d e f", CountSettings(min_count=1, window=1))
-    assert [add(text).is_merged for text in ("a b", "b c d", "e f")] == [False, False, True]
+    assert [add(text).is_compact for text in ("a b", "b c d", "e f")] == [False, False, True]
 
 
 def test_an_append_survives_a_store_without_atomic_replace(spark, add, tmp_path):
@@ -250,3 +251,20 @@ def test_stanfords_files_share_one_order_after_an_append(spark, add, tmp_path):
     (theirs / "vocab.txt").write_text("a 2\nb 4\nc 5\n")
     with pytest.raises(GloveError, match="in another order"):
         import_vectors(file, tmp_path / "swapped", "stanford", vocab=theirs / "vocab.txt")
+
+
+def test_files_that_a_compaction_replaced_go_after_the_retention_period(spark, add, monkeypatch):
+    retention = "spark.databricks.delta.properties.defaults.deletedFileRetentionDuration"
+    spark.conf.set(retention, "1 millisecond")
+    add("a b", EXACT)
+    spark.conf.unset(retention)
+
+    def surplus(counts):
+        stored = {file.name for file in (counts.data / "pairs").path.glob("part-*")}
+        return stored - {file.name for file in counts.pair_files()}
+
+    assert surplus(add("c d"))
+    monkeypatch.setattr(append, "_RETENTION", timedelta(0))
+    counts = add("e f")
+    assert not surplus(counts)
+    assert len(plain.stored_cells(counts)) == 6

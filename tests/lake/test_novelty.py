@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from glove_spark import CountSettings, GloveError, Progress, count
-from glove_spark.corpus import portions
+from glove_spark.corpus import splits
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import read_corpus
@@ -159,7 +159,7 @@ def test_a_fingerprint_does_not_depend_on_who_reads_the_file(
 ):
     plain.write_corpus(tmp_path / "a b%20.txt", plain.zipf_documents(0))
     assert new_files(f"{remote}/a b%20.txt") == ["a b%20.txt"]
-    monkeypatch.setattr(portions, "_LEAST_A_TASK", 400)
+    monkeypatch.setattr(splits, "_LEAST_A_TASK", 400)
     assert new_files(tmp_path) == []
 
 

@@ -9,14 +9,14 @@ from click.testing import CliRunner
 
 from glove_spark import Cluster, GloveError, Progress, Size, TrainSettings, plan, run
 from glove_spark.cli.main import main
-from glove_spark.planning import memory
+from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.spark import resources
-from glove_spark.training.grid import make_grid
+from glove_spark.training import memory
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import choose_recipe
-from glove_spark.training.tile_files import TileFiles
-from glove_spark.training.tiles import assemble, deal
 
 WEB = "--tokens 840e9 --words 2,200,000 --dim 300 --executors 16 --executor-cores 8"
 
@@ -49,7 +49,7 @@ def test_the_sizes_are_those_of_the_arrays(tmp_path):
     assert 0.6 < peak / (memory.worker_bytes(grid, dim) - memory.PYTHON_BYTES) < 1
 
 
-def test_the_driver_does_the_same_however_many_partitions():
+def test_the_plan_gives_the_driver_the_same_however_many_partitions():
     few, many = (
         plan(Size(10**9, 10**6), Cluster(executors=n), training=TrainSettings(dim=300))
         for n in (16, 64)
@@ -113,7 +113,7 @@ def test_a_run_that_cannot_fit_is_refused_before_the_pairs_are_counted(
 
 
 def test_a_refusal_names_the_partitions_that_would_fit():
-    room = memory.Room(driver=1e12, executor=1e12, worker=2 << 30, tasks=1, local=False)
+    budget = memory.MemoryBudget(driver=1e12, executor=1e12, worker=2 << 30, tasks=1, local=False)
     with pytest.raises(GloveError, match=r"pyspark\.memory.*--partitions 81,"):
-        memory.require_room(make_grid(10**6, 16, 16), 300, room)
-    memory.require_room(make_grid(10**6, 81, 16), 300, room)
+        memory.require_memory(make_grid(10**6, 16, 16), 300, budget)
+    memory.require_memory(make_grid(10**6, 81, 16), 300, budget)

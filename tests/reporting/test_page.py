@@ -10,7 +10,7 @@ from click.testing import CliRunner
 from playwright.sync_api import expect, sync_playwright
 from processes import require
 
-from glove_spark import import_vectors, report
+from glove_spark import CountSettings, TrainSettings, import_vectors, report, run
 from glove_spark.cli.main import main
 
 HOSTILE = [
@@ -90,3 +90,18 @@ def test_words_stay_text(tmp_path, visit):
     assert set(page.locator("#map .textpoint text").all_text_contents()) <= set(HOSTILE)
     assert page.evaluate("window.hit") is None
     expect(page.locator("img, b, u")).to_have_count(0)
+
+
+def test_it_holds_no_path(spark, topics, finished, tmp_path):
+    (secret := tmp_path / "secret-folder").mkdir()
+    (secret / "stop").write_text("t0w0")
+    (secret / "q").write_text("t0w1 t0w2 t1w0 t1w1")
+    spark.read.text(str(topics)).write.format("delta").save(str(secret / "table"))
+    training = TrainSettings(epochs=1, init=shutil.copy(finished / "vectors.txt", secret))
+    model = run(
+        spark, secret / "table", secret / "out", CountSettings(stop_words=secret / "stop"), training
+    )
+    report(model, tmp_path / "r.html", analogies=[secret / "q"])
+    page = (tmp_path / "r.html").read_text()
+    assert '"init":"vectors.txt"' in page
+    assert "secret-folder" not in page

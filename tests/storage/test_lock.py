@@ -2,7 +2,7 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 
 from glove_spark.storage import lock
-from glove_spark.storage.location import locate
+from glove_spark.storage.paths import locate
 
 
 def test_one_at_a_time_even_beyond_the_lease(tmp_path, monkeypatch):

@@ -7,10 +7,10 @@ import pytest
 from processes import crashes, files_below
 
 from glove_spark import GloveError
+from glove_spark.spark.hadoop import HadoopLocation
 from glove_spark.storage.draft import Draft, delete_result, drafting
-from glove_spark.storage.hadoop import HadoopLocation
-from glove_spark.storage.location import locate
 from glove_spark.storage.manifest import FORMAT_VERSION, MANIFEST
+from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import open_stored
 
 FACTS = {"words": 1, "dim": 1, "epochs": 0, "cost": None}

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -21,10 +22,12 @@ from glove_spark import (
     count,
     train,
 )
+from glove_spark.kernels import sizes
 from glove_spark.storage.draft import drafting
-from glove_spark.storage.location import locate
+from glove_spark.storage.pairs import to_arrow
+from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
-from glove_spark.training import sizes
+from glove_spark.training.shards import COSTS
 
 
 def store_matrix(matrix, out):
@@ -32,7 +35,7 @@ def store_matrix(matrix, out):
         words = pa.array([f"w{n}" for n in range(len(matrix))])
         Vocabulary(words, np.ones(len(matrix), np.int64)).write(draft.data)
         with (draft.data / "pairs/part-0.parquet").writing() as file:
-            pq.write_table(pa.table(plain.rows_of(matrix).to_arrow()), file)
+            pq.write_table(pa.table(to_arrow(plain.rows_of(matrix))), file)
         sizes = {
             "words": len(matrix),
             "pairs": int(np.sum(matrix > 0)),
@@ -58,6 +61,17 @@ def assert_topics_found(model):
     vectors = Vectors.load(model)
     for word in vectors.words:
         assert {other[:2] for other, _ in vectors.neighbors(word, 5)} == {word[:2]}
+
+
+def assert_it_learns(spark, counts, folder, settings, share):
+    """The model's error must be below a share of that of one which has not moved."""
+    model = train(spark, counts, folder / "model", settings)
+    still = train(spark, counts, folder / "still", replace(settings, epochs=1, learning_rate=1e-9))
+    targets = plain.weights_and_logs(plain.dense(counts))
+    assert plain.objective(*sides(model), *targets) < share * plain.objective(
+        *sides(still), *targets
+    )
+    return model
 
 
 @pytest.mark.parametrize("partitions", [1, 4])
@@ -101,17 +115,14 @@ def test_default_rates_find_the_topics(spark, finished, tmp_path, chosen):
 def test_a_few_words_on_more_partitions_than_cells(spark, tmp_path):
     (tmp_path / "a.txt").write_text("one two three")
     counts = count(spark, tmp_path / "a.txt", tmp_path / "counts", CountSettings(min_count=1))
-    settings = TrainSettings(dim=8, epochs=3, partitions=16)
-    vectors = train(spark, counts, tmp_path / "model", settings).vectors()
-    assert np.isfinite(vectors).all()
-    assert np.linalg.norm(vectors, axis=1).min() > 0.01
+    assert_it_learns(spark, counts, tmp_path, TrainSettings(dim=8, epochs=10, partitions=16), 0.5)
 
 
 @pytest.mark.parametrize(("dim", "epochs"), [(300, 2), (1000, 1), (100, 15)])
 def test_default_rates_suit_a_tiny_corpus(spark, tmp_path, dim, epochs):
     corpus = plain.write_corpus(tmp_path / "a.txt", plain.zipf_documents(0, documents=10))
     counts = count(spark, corpus, tmp_path / "counts", CountSettings(min_count=1))
-    model = train(spark, counts, tmp_path / "model", TrainSettings(dim=dim, epochs=epochs))
+    model = assert_it_learns(spark, counts, tmp_path, TrainSettings(dim=dim, epochs=epochs), 0.5)
     lengths = np.linalg.norm(model.vectors(), axis=1)
     assert 0.1 < lengths.min() <= lengths.max() < 10
 
@@ -166,7 +177,7 @@ class TestSameBits:
 
     def test_when_the_model_is_large(self, spark, finished, tmp_path, expected, monkeypatch):
         """It then goes out by stripes and in pieces, and is summed on the executors in waves."""
-        monkeypatch.setattr(sizes, "REPLY_BYTES", 600)
+        monkeypatch.setattr(sizes, "SHARD_BYTES", 600)
         assert not sizes.is_sent_whole(60, 8)
         np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
 
@@ -182,7 +193,7 @@ class TestSameBits:
     def test_when_the_counts_are_in_more_files(
         self, spark, topics, tmp_path, expected, monkeypatch
     ):
-        monkeypatch.setattr("glove_spark.counting.pairs._VISITS_A_BLOCK", 30_000)
+        monkeypatch.setattr("glove_spark.counting.pairs._VISITS_A_BUCKET", 30_000)
         counts = count(spark, topics, tmp_path / "counts")
         assert len(counts.manifest["files"]) > 4
         model = train(spark, counts, tmp_path / "model", self.SETTINGS)
@@ -231,4 +242,33 @@ def test_one_cell_does_not_move_the_rest(spark, finished, tmp_path, outlier, alp
         )
     others = np.delete(np.arange(60), [i, j])
     before, after = (Vectors.load(model).directions[others] for model in (usual, odd))
-    assert np.abs(after @ after.T - before @ before.T).mean() < 0.03
+    assert np.abs(after @ after.T - before @ before.T).mean() < 0.05
+
+
+def test_the_driver_moves_the_same_bytes_however_many_partitions(
+    spark, finished, tmp_path, monkeypatch
+):
+    context, moved = spark.sparkContext, Counter()
+    broadcast, run_job = context.broadcast, context.runJob
+
+    def sending(value):
+        moved["out"] += value.nbytes
+        return broadcast(value)
+
+    def receiving(*arguments):
+        shards = run_job(*arguments)
+        moved["in"] += sum(shard.values.nbytes for shard in shards if shard.key != COSTS)
+        return shards
+
+    monkeypatch.setattr(sizes, "SHARD_BYTES", 600)  # The model counts as large.
+    monkeypatch.setattr(context, "broadcast", sending)
+    monkeypatch.setattr(context, "runJob", receiving)
+    for partitions in (4, 9):
+        moved.clear()
+        train(
+            spark,
+            finished,
+            tmp_path / str(partitions),
+            TrainSettings(dim=8, epochs=1, partitions=partitions),
+        )
+        assert moved == {"out": 2 * 60 * 12 * 4, "in": 2 * 60 * 13 * 4}

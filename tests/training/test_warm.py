@@ -3,7 +3,7 @@ import plain
 import pytest
 from click.testing import CliRunner
 
-from glove_spark import GloveError, Model, TrainSettings, Vectors, count, train
+from glove_spark import GloVe, GloveError, Model, TrainSettings, Vectors, count, train
 from glove_spark.cli.main import main
 
 
@@ -63,3 +63,13 @@ def test_the_start_sets_the_dimensions_and_is_matched_in_any_case(spark, finishe
     (tmp_path / "v.txt").write_text("other 3 2 1\n")
     with pytest.raises(GloveError, match="none of the words"):
         train(spark, finished, tmp_path / "n", TrainSettings(dim=3, init=tmp_path / "v.txt"))
+
+
+def test_the_start_sets_the_dimensions_in_python_and_spark_ml(spark, finished, tmp_path):
+    assert (
+        train(spark, finished, tmp_path, TrainSettings(epochs=1, init=finished)).manifest["dim"]
+        == 8
+    )
+    tokens = spark.createDataFrame([(x,) for x in plain.topic_documents()], ["tokens"])
+    model = GloVe(inputCol="tokens", maxIter=1, init=str(finished)).fit(tokens)
+    assert model.getVectorSize() == model.vectors.dim == 8

@@ -14,7 +14,7 @@ from gensim.test.utils import datapath
 
 from glove_spark import GloveError, Vectors
 from glove_spark.exchange.kinds import identify
-from glove_spark.storage.location import locate
+from glove_spark.storage.paths import locate
 from glove_spark.vectors import files, text
 
 WORDS = ["the", "<unk>", '"', "a,b", "no\u00a0break", "next\u0085line", "null", "1", "中"]
@@ -131,7 +131,7 @@ def test_published_files_agree_with_gensim(name):
 
 def test_only_the_block_with_an_odd_line_is_parsed_slowly(read, monkeypatch):
     slow, by_line = [], text._parse_by_line
-    monkeypatch.setattr(text, "_BLOCK_BYTES", 100)
+    monkeypatch.setattr(text, "_BUFFER_BYTES", 100)
     monkeypatch.setattr(text, "_parse_by_line", lambda *a: slow.append(a) or by_line(*a))
     pairs = [("w w" if n == 50 else f"w{n}", [n, 0.5]) for n in range(100)]
     content = b"100 2\n" + as_text((w.encode(), row) for w, row in pairs).replace(b"\n", b" \n")

@@ -1,0 +1,113 @@
+"""Choosing the column of a table that holds the text, and turning its cells into documents."""
+
+import re
+from collections.abc import Collection, Iterable, Iterator, Sequence
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from glove_spark.corpus.input_file import Chunk, InputFile
+from glove_spark.errors import GloveError
+from glove_spark.threads import in_groups
+
+_SAMPLE = 1000
+_MOST_LISTED = 30
+_BYTES_A_CHUNK = 1 << 20
+_STRING, _TOKENS = pa.large_string(), pa.large_list(pa.large_string())
+
+
+def choose_column(
+    columns: Sequence[str], textual: Collection[str], given: str | None, source: str
+) -> str:
+    """Take the column that was given, or else the one named ``text``, or the only one of text."""
+    wanted = given or "text"
+    named = [name for name in columns if name == wanted] or [
+        name for name in columns if name.strip().casefold() == wanted.strip().casefold()
+    ]
+    if len(chosen := named or ([] if given else list(textual))) == 1:
+        return chosen[0]
+    listed = ", ".join(repr(name[:40]) for name in columns[:_MOST_LISTED]) or "none"
+    problem = f"no single column {given!r}" if given else "no obvious column of text"
+    raise GloveError(
+        f"{source} has {problem}. Its columns are {listed}. Pick one with --text-column."
+    )
+
+
+def as_chunks(cells: Iterable[str | list[str]], name: str, file: InputFile) -> Iterator[Chunk]:
+    for held in in_groups(filter(None, cells), len, _BYTES_A_CHUNK):
+        for python, arrow in ((str, _STRING), (list, _TOKENS)):
+            if alike := [cell for cell in held if type(cell) is python]:
+                try:
+                    array = pa.array(alike, arrow)
+                except UnicodeEncodeError:
+                    array = pa.array([x for x in alike if _is_unicode(x, file)], arrow)
+                yield _as_chunk(array, name, file)
+
+
+def _as_chunk(cells: pa.Array, name: str, file: InputFile) -> Chunk:
+    column = file.column(name)
+    column.is_present |= bool(len(cells))
+    if cells.type == _TOKENS and file.settings.arrays == "sentences":
+        nothing, space = (pa.scalar(text, _STRING) for text in ("", " "))
+        filled = pa.LargeListArray.from_arrays(cells.offsets, cells.values.fill_null(nothing))
+        cells = pc.binary_join(filled, space)
+    elif cells.type == _TOKENS and not file.settings.arrays:
+        items = cells.flatten()[:_SAMPLE]
+        column.items += len(items)
+        column.items_with_spaces += pc.match_substring_regex(items, r"\S\s+\S").true_count
+    return Chunk(cells, source=file.source)
+
+
+def _is_unicode(cell: str | list[str], file: InputFile) -> bool:
+    text = cell if isinstance(cell, str) else " ".join(filter(None, cell))
+    if half := re.search("[\ud800-\udfff]", text):
+        near = text[max(0, half.start() - 20) : half.end() + 20]
+        file.reject(f"has half of an escaped character (near {near!a})", "Mend that record")
+    return not half
+
+
+def arrow_column(schema: pa.Schema, given: str | None, source: str) -> str:
+    if schema.names == ["word", "vector"] and not given:
+        raise GloveError(f"{source} holds word vectors, and not text. Take it out of the corpus.")
+    rivals = [column.name for column in schema if not _is_plainly_no_text(column.type)]
+    kind = schema.field(name := choose_column(schema.names, rivals, given, source)).type
+    if not _text_type(kind) and not pa.types.is_null(kind):
+        raise GloveError(
+            f"In {source}, {name!r} holds {kind}, and not strings or arrays of strings. Pick "
+            "another column with --text-column."
+        )
+    return name
+
+
+def _is_plainly_no_text(kind: pa.DataType) -> bool:
+    """Bytes and nested columns may hide the text, so they stop an id from being obvious."""
+    if inner := getattr(kind, "value_type", None):
+        return _is_plainly_no_text(inner)
+    return bool(pa.types.is_primitive(kind) or pa.types.is_decimal(kind))
+
+
+def _text_type(kind: pa.DataType) -> pa.DataType | None:
+    if inner := getattr(kind, "value_type", None):  # A dictionary, or any kind of list.
+        inner = _text_type(inner)
+        return inner if pa.types.is_dictionary(kind) else _TOKENS if inner == _STRING else None
+    return _STRING if kind in (pa.string(), pa.large_string(), pa.string_view()) else None
+
+
+def checked(column: pa.Array, name: str, file: InputFile) -> Chunk:
+    """Drop nulls, and check the rest: Spark and Parquet pass any bytes on as a string."""
+    column = column.cast(_text_type(column.type) or _STRING).drop_null()
+    try:
+        column.validate(full=True)
+    except pa.ArrowInvalid:
+        column = column.filter([_decodes(cell, file) for cell in column])
+    return _as_chunk(column, name, file)
+
+
+def _decodes(cell: pa.Scalar, file: InputFile) -> bool:
+    try:
+        cell.as_py()
+    except UnicodeDecodeError as error:
+        near = error.object[max(0, error.start - 20) : error.end + 20]
+        file.reject(f"has a string that is not UTF-8 (near {near!r})", "Mend that record")
+        return False
+    return True

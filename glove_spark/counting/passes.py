@@ -1,0 +1,51 @@
+"""The two passes of a count, for Parquet and Delta alike: words, and then pairs."""
+
+from collections.abc import Callable
+from typing import Any
+
+from glove_spark.corpus.documents import Documents
+from glove_spark.counting.documents import count_in_documents
+from glove_spark.counting.pairs import count_pairs
+from glove_spark.counting.vocabulary import Growth, WordCounts, WordLists, count_words
+from glove_spark.location import Location
+from glove_spark.progress import Progress
+from glove_spark.settings import CountSettings
+from glove_spark.spark.stage import spark_stage
+from glove_spark.storage.counts import Counts
+from glove_spark.storage.tables import PairTable
+
+Approve = Callable[[WordCounts], None]
+"""Sees the vocabulary before the long work, and may raise."""
+
+
+def count_both(
+    documents: Documents,
+    settings: CountSettings,
+    lists: WordLists,
+    folder: Location,
+    table: PairTable,
+    progress: Progress,
+    approve: Approve,
+    growth: Growth | None = None,
+    compacted: Counts | None = None,
+) -> dict[str, Any]:
+    """Write the vocabulary in `folder` and the pairs in `table`, and return the manifest's facts.
+
+    The rows of `compacted` are added to the new ones.
+    """
+    with spark_stage(documents.spark, progress, "Counting words"):
+        word_counts = count_words(documents, settings, lists, progress, growth)
+    approve(word_counts)
+    word_counts.vocabulary.write(folder)
+    with spark_stage(documents.spark, progress, "Compacting" if compacted else "Counting pairs"):
+        if settings.context == "document":
+            cells = count_in_documents(documents, word_counts, settings, folder)
+        else:
+            cells = count_pairs(documents, word_counts, settings, table, compacted)
+    documents.require_unchanged()
+    return {
+        **documents.facts(),
+        **word_counts.facts(),
+        **(word_counts.drift if growth else {}),
+        **cells,
+    }

@@ -1,0 +1,1 @@
+"""Arrays to arrays. Nothing here knows of Spark or of stored files."""

@@ -1,0 +1,72 @@
+"""Where the biases start.
+
+Most of a log count is explained by how frequent its two words are. Biases that know this from the
+first step spare the vectors from learning it, and then unlearning it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from glove_spark.arrays import Doubles, Ints
+from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.jit import kernel
+from glove_spark.kernels.tile_files import TileFiles, Tiles
+from glove_spark.threads import map_ahead
+
+
+class Targets(NamedTuple):
+    """What predictions are drawn towards."""
+
+    mean_log: float
+    """The weighted mean of all targets: log counts, and `unseen_log`."""
+    log_range: tuple[float, float]
+    """A log count outside this range is taken for its nearer end."""
+    unseen_log: float
+    """The target of a pair that was never seen."""
+    unseen_pair_weight: float
+
+
+def bias_offsets(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> list[Doubles]:
+    """Return, for each side, how far each row's mean target lies above the mean of all."""
+    blocks = np.arange(grid.blocks)
+    sums = [np.zeros((axis.blocks, axis.block_size, 3)) for axis in grid]
+
+    def add(share: Ints) -> None:
+        for order, tiles in files.visit(share):
+            _add_tiles(tiles, targets.mean_log, targets.log_range, sums[0], sums[1], order)
+
+    for shift in blocks:  # One diagonal at a time, so that threads share no row.
+        diagonal = blocks * len(blocks) + np.roll(blocks, shift)
+        list(map_ahead(add, np.array_split(diagonal, threads), threads))
+    offsets = []
+    for side, other in zip(sums, reversed(grid), strict=True):
+        above, weight, cells = side.reshape(-1, 3).T
+        unseen = targets.unseen_pair_weight * np.maximum(other.ids // other.stripes - cells, 0)
+        above = above + unseen * (targets.unseen_log - targets.mean_log)
+        offsets.append(above / np.maximum(weight + unseen, 1e-30))
+    return offsets
+
+
+@kernel
+def _add_tiles(
+    tiles: Tiles,
+    mean: float,
+    bounds: tuple[float, float],
+    words: Doubles,
+    contexts: Doubles,
+    order: Ints,
+) -> None:
+    """Sum ``f * (log X - mean)``, ``f`` and 1 into (blocks, rows, 3) for each side."""
+    blocks, height, _ = words.shape
+    for tile in order:
+        rows, columns = words[tile // blocks], contexts[tile % blocks]
+        offsets = tiles.offsets[(tile - tiles.first) * height :]
+        for row in range(height):
+            for at in range(offsets[row], offsets[row + 1]):
+                cell = tiles.cells[at]
+                above = cell["weight"] * (min(max(cell["log"], bounds[0]), bounds[1]) - mean)
+                for sums in (rows[row], columns[cell["column"]]):
+                    sums[0] += above
+                    sums[1] += cell["weight"]
+                    sums[2] += 1

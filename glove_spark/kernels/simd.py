@@ -1,0 +1,171 @@
+"""A numba type for one whole row of the model, held in vector registers.
+
+Loops over a row leave it to the compiler to prove that arrays do not overlap and that the length
+suits the registers, and it often gives up. Here a row is made of LLVM vectors, so
+``a * b + c`` is always a few vector instructions: AVX-512, AVX2 or NEON, whatever the machine has.
+
+The width travels in the array's dtype (see `as_rows`), so numba compiles and caches one version of
+a kernel for each width, as it would for any other argument type.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, models, overload, register_model
+from numpy.typing import NDArray
+
+from glove_spark.kernels.jit import CACHE_LINE
+from glove_spark.kernels.layout import LANES
+
+_INT32 = ir.IntType(32)
+_REGISTER = ir.VectorType(ir.FloatType(), LANES)
+
+
+def as_rows(array: NDArray[np.float32]) -> NDArray[np.void]:
+    """View the last axis as one element, which `load` and `store` take as a row."""
+    return array.view([("lanes", np.float32, array.shape[-1:])]).reshape(-1)
+
+
+class Row(types.Type):
+    """The numba type of ``registers * LANES`` float32 lanes."""
+
+    def __init__(self, registers: int) -> None:
+        self.registers = registers
+        super().__init__(name=f"Row({registers})")
+
+
+@register_model(Row)
+class _RowModel(models.PrimitiveModel):
+    # A list of registers. One wide vector would read better, but LLVM takes it apart
+    # lane by lane unless the width is a power of two, which is ten times slower at 300 dimensions.
+    def __init__(self, manager: Any, row: Row) -> None:
+        super().__init__(manager, row, ir.ArrayType(_REGISTER, row.registers))
+
+
+def _row_of(rows: Any) -> Row:
+    return Row(rows.dtype.size // CACHE_LINE)
+
+
+def _addresses(context: Any, builder: Any, signature: Any, args: Any) -> list[Any]:
+    """Point at each register of ``rows[index]``, the intrinsic's first two arguments."""
+    rows, index = signature.args[:2]
+    data = context.make_array(rows)(context, builder, args[0]).data
+    element = builder.gep(data, [context.cast(builder, args[1], index, types.intp)])
+    first = builder.bitcast(element, _REGISTER.as_pointer())
+    return [builder.gep(first, [_INT32(k)]) for k in range(_row_of(rows).registers)]
+
+
+def _pick(builder: Any, vector: Any, lanes: Sequence[int]) -> Any:
+    mask = ir.Constant(ir.VectorType(_INT32, len(lanes)), list(lanes))
+    return builder.shuffle_vector(vector, vector, mask)
+
+
+def _registers(context: Any, builder: Any, value: Any, kind: Any, row: Row) -> list[Any]:
+    """Take a row apart, or repeat a number in every lane of one."""
+    if isinstance(kind, Row):
+        return list(cgutils.unpack_tuple(builder, value, row.registers))
+    number = context.cast(builder, value, kind, types.float32)
+    first = builder.insert_element(ir.Constant(_REGISTER, None), number, _INT32(0))
+    return [_pick(builder, first, [0] * LANES)] * row.registers
+
+
+@intrinsic
+def load(_: Any, rows: Any, index: Any) -> Any:
+    """Read ``rows[index]``."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _addresses(context, builder, signature, args)
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in addresses])
+
+    return _row_of(rows)(rows, index), emit
+
+
+@intrinsic
+def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
+    """Set ``rows[index]`` to a row, or every lane of it to a number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        registers = _registers(context, builder, args[2], value, _row_of(rows))
+        for register, at in zip(
+            registers, _addresses(context, builder, signature, args), strict=True
+        ):
+            builder.store(register, at, align=4)
+
+    return types.void(rows, index, value), emit
+
+
+@intrinsic
+def zero(_: Any, rows: Any) -> Any:
+    """Return a row of zeros as wide as those in `rows`."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return ir.Constant(context.get_value_type(signature.return_type), None)
+
+    return _row_of(rows)(rows), emit
+
+
+@intrinsic
+def total(_: Any, row: Any) -> Any:
+    """Sum the lanes, in an order that the compiler may not change."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        part, *rest = _registers(context, builder, args[0], row, row)
+        for register in rest:
+            part = builder.fadd(part, register, flags=["contract"])
+        while (size := part.type.count) > 1:
+            low, high = range(size // 2), range(size // 2, size)
+            part = builder.fadd(_pick(builder, part, low), _pick(builder, part, high))
+        return builder.extract_element(part, _INT32(0))
+
+    return types.float32(row), emit
+
+
+@intrinsic
+def sqrt(_: Any, row: Any) -> Any:
+    """Take the square root of each lane."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(_REGISTER, [_REGISTER])
+        root = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sqrt.v{LANES}f32")
+        registers = _registers(context, builder, args[0], row, row)
+        return cgutils.pack_array(
+            builder, [builder.call(root, [register]) for register in registers]
+        )
+
+    return row(row), emit
+
+
+def _define(operation: Callable[..., Any], instruction: str) -> None:
+    """Make a Python operator work lane by lane, between two rows or a row and a number."""
+
+    @intrinsic
+    def apply(_: Any, left: Any, right: Any) -> Any:
+        row = left if isinstance(left, Row) else right
+
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            lefts = _registers(context, builder, args[0], left, row)
+            rights = _registers(context, builder, args[1], right, row)
+            # "contract" allows fused multiply-adds and, unlike fastmath, keeps NaN detectable.
+            combine = partial(getattr(builder, instruction), flags=["contract"])
+            return cgutils.pack_array(builder, list(map(combine, lefts, rights)))
+
+        return row(left, right), emit
+
+    def call(left: Any, right: Any) -> Any:
+        return apply(left, right)
+
+    @overload(operation)
+    def choose(left: Any, right: Any) -> Any:
+        return call if isinstance(left, Row) or isinstance(right, Row) else None
+
+
+_define(operator.add, "fadd")
+_define(operator.sub, "fsub")
+_define(operator.mul, "fmul")
+_define(operator.truediv, "fdiv")

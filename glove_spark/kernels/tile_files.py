@@ -1,0 +1,62 @@
+"""Reading a partition's tiles: all at once where they are small, and one at a time otherwise."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from glove_spark.arrays import Ints, Records
+from glove_spark.kernels.grid import Grid
+from glove_spark.machine import address_space
+
+CELLS, OFFSETS = "cells", "offsets"
+
+_MOST_MAPPED = 768 << 20
+
+
+class Tiles(NamedTuple):
+    """The cells of consecutive tiles, ordered by tile, by row and by column."""
+
+    first: int
+    offsets: Ints
+    """Row r of tile t has the cells from ``offsets[(t - first) * block_size + r]`` to the next."""
+    cells: Records
+
+
+def tile_cell(grid: Grid) -> np.dtype[np.void]:
+    return np.dtype([("column", grid.index_type), ("log", "f4"), ("weight", "f4")])
+
+
+class TileFiles:
+    """The folder that `tiles.assemble` wrote."""
+
+    def __init__(self, folder: Path, grid: Grid) -> None:
+        self._cells, self._offsets = folder / CELLS, folder / OFFSETS
+        self._cell, self._height = tile_cell(grid), grid.words.block_size
+        size = self._cells.stat().st_size + self._offsets.stat().st_size
+        self.whole = None
+        if size <= min(_MOST_MAPPED, address_space() / 8):
+            self.whole = Tiles(0, mapped(self._offsets, np.uint64), mapped(self._cells, self._cell))
+
+    def visit(self, order: Ints) -> Iterator[tuple[Ints, Tiles]]:
+        """Yield the tiles in `order` in runs, each with cells that include its own."""
+        if self.whole is not None:
+            yield order, self.whole
+            return
+        for k, tile in enumerate(order.tolist()):
+            offsets = mapped(self._offsets, np.uint64, tile * self._height, self._height + 1)
+            start, stop = int(offsets[0]), int(offsets[-1])
+            cells = mapped(self._cells, self._cell, start, stop - start)
+            relative = offsets - offsets[0]
+            relative.flags.writeable = False  # Or numba would compile the kernels a second time.
+            yield order[k : k + 1], Tiles(tile, relative, cells)
+
+
+def mapped(path: Path, dtype: Any, start: int = 0, items: int | None = None) -> Any:
+    """Map some items of a file, or all. The system reads them ahead, and drops them at need."""
+    size = np.dtype(dtype).itemsize
+    items = path.stat().st_size // size if items is None else items
+    if not items:  # mmap fails on an empty range.
+        return np.frombuffer(b"", dtype)
+    return np.asarray(np.memmap(path, dtype, "r", start * size, items))

@@ -1,0 +1,18 @@
+"""Small facts about a session that only its private attributes hold."""
+
+from typing import Any
+
+from glove_spark.errors import GloveError
+
+
+def require_classic(spark: object) -> None:
+    if not hasattr(spark, "_jsparkSession"):
+        raise GloveError(
+            "glove-spark needs broadcasts and RDDs, which Spark Connect lacks. Use a classic "
+            "SparkSession, or run the files in jobs/ with spark-submit."
+        )
+
+
+def driver_scratch(spark: Any) -> str:
+    """Return a local folder that the JVM removes when it ends, even if Python is killed."""
+    return str(spark.sparkContext._temp_dir)

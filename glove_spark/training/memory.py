@@ -1,0 +1,78 @@
+"""The memory that training needs, and refusing a job that cannot have it."""
+
+import math
+
+from glove_spark.errors import GloveError, gigabytes
+from glove_spark.kernels.grid import Grid, make_grid
+from glove_spark.kernels.layout import Columns
+from glove_spark.kernels.sizes import (
+    SHARD_BYTES,
+    SHARDS_AT_ONCE,
+    model_bytes,
+    replica_bytes,
+    row_bytes,
+)
+from glove_spark.machine import MemoryBudget
+
+PYTHON_BYTES = 300 << 20
+"""An interpreter with NumPy, Arrow and numba loaded."""
+
+_UNUSED_ADDRESSES = 500 << 20
+"""Reserved by libraries and threads. It counts against a limit on address space."""
+
+
+def driver_bytes(grid: Grid, dim: int) -> int:
+    """Size the driver's Python: the model, its momentum, and one wave of shards in flight."""
+    model = model_bytes(grid.words.ids, dim)
+    in_flight = 2 * min(SHARDS_AT_ONCE * SHARD_BYTES, replica_bytes(grid, dim))
+    return PYTHON_BYTES + model * (2 if grid.has_momentum else 1) + in_flight
+
+
+def worker_bytes(grid: Grid, dim: int, anchored: bool = False) -> int:
+    """Size a training task: its stripes as they came, and as parameters with Adam's m and v."""
+    rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
+    stripes = rows * (
+        (1 + anchored) * row_bytes(dim) + (3 + anchored) * 4 * Columns(dim).padded_width
+    )
+    return PYTHON_BYTES + stripes + min(stripes, 6 * SHARD_BYTES)
+
+
+def shortage(grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False) -> str | None:
+    """Say what does not fit, if anything."""
+    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, anchored)
+    workers = worker * min(budget.tasks, grid.partitions)
+    needs = [
+        ("on this machine", driver + workers, budget.driver)
+        if budget.local
+        else ("on the driver", driver, budget.driver),
+        ("on each executor", workers, budget.executor),
+        (
+            "in each Python worker (spark.executor.pyspark.memory divided by the executor's cores)",
+            worker + _UNUSED_ADDRESSES,
+            budget.worker,
+        ),
+    ]
+    for where, need, limit in needs:
+        if need > limit:
+            return f"{gigabytes(need)} of memory {where}, which has {gigabytes(limit)}"
+    return None
+
+
+def fewest_partitions(
+    grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False
+) -> int | None:
+    """Find the first square number of partitions, from the grid's own up, that fits."""
+    for side in range(math.isqrt(grid.partitions) + 1, 33):
+        if not shortage(make_grid(grid.words.ids, side**2, grid.blocks), dim, budget, anchored):
+            return side**2
+    return None
+
+
+def require_memory(grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False) -> None:
+    if lack := shortage(grid, dim, budget, anchored):
+        partitions = fewest_partitions(grid, dim, budget, anchored)
+        remedy = f"--partitions {partitions}, " if partitions else ""
+        raise GloveError(
+            f"Training {grid.words.ids:,} words at {dim} dimensions needs {lack}. Use {remedy}a "
+            "smaller --dim or --max-vocab, or more memory. `glove-spark plan` shows the sizes."
+        )

@@ -1,0 +1,118 @@
+"""Each partition's tiles, kept in its executor's scratch folder, and the tasks that use them."""
+
+import gc
+import os
+import shutil
+import tempfile
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from pyspark import Broadcast
+from pyspark.sql import Row
+
+from glove_spark.arrays import Floats
+from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tiles import TiledCells, assemble, deal
+from glove_spark.storage.pairs import decode
+from glove_spark.training.shards import Shard, ShardKey, own_shards
+
+_CELLS_DEALT_AT_ONCE = 1 << 19
+
+Broadcasts = dict[ShardKey, Broadcast[Floats]]
+"""Some or all of the model, in order."""
+
+Stripes = Sequence[Sequence[Floats]]
+"""For each side, the shards of a partition's stripe."""
+
+Work = Callable[[int, TileFiles, Stripes, Stripes, int], Iterator[Shard]]
+"""Takes a partition, its tiles, its stripes of what was sent and of the constants, and threads."""
+
+
+class TilesNotHere(Exception):
+    """A task runs on an executor that lacks its tiles."""
+
+
+@dataclass(frozen=True)
+class TileCache:
+    """What a task needs to find or make its tiles."""
+
+    name: str
+    grid: Grid
+    pairs: int
+    x_max: float
+    alpha: float
+    threads: int
+    expected: tuple[int, ...] = ()
+    """The cells that each partition was sent, once Spark has accepted a task that laid it out."""
+
+    def folder(self, partition: int, cells: int | None = None) -> Path:
+        """Name a partition's tiles by their cells too, so that a partial set is never taken for it.
+
+        When a fetch fails, Spark fails the task, but its worker sees only the end of the input.
+        """
+        # Spark gives workers its own scratch folders, and removes them when the executor ends.
+        folders = os.environ["SPARK_LOCAL_DIRS"].split(",")
+        cells = self.expected[partition] if cells is None else cells
+        return Path(folders[partition % len(folders)], f"{self.name}-{partition}-{cells}")
+
+    def deal(
+        self, triangular: bool, checksums: dict[str, int], files: Iterable[Row]
+    ) -> Iterator[tuple[int, TiledCells]]:
+        cells = _CELLS_DEALT_AT_ONCE * min(self.grid.contexts.stripes, 8)
+        rows_read = (
+            rows for file in files for rows in decode(file.path, file.content, checksums, cells)
+        )
+        return deal(rows_read, self.grid, triangular, self.threads)
+
+    def lay_out(self, partition: int, dealt_cells: Iterable[TiledCells]) -> Iterator[Histogram]:
+        scratch, cells = self.folder(partition, 0).parent, self.pairs // self.grid.partitions
+        with tempfile.TemporaryDirectory(prefix=self.name, dir=scratch) as parent:
+            (draft := Path(parent, "tiles")).mkdir()
+            weighting = self.x_max, self.alpha
+            histogram = assemble(dealt_cells, self.grid, *weighting, draft, self.threads, cells)
+            with suppress(OSError):  # Another attempt got there first, with the same bytes.
+                draft.rename(self.folder(partition, histogram.read))
+        _exempt_libraries_from_collection()
+        yield histogram
+
+    def ensure(self, partition: int, dealt_cells: Iterable[TiledCells]) -> Iterable[Any]:
+        return (
+            dealt_cells if self.folder(partition).exists() else self.lay_out(partition, dealt_cells)
+        )
+
+    def run(
+        self,
+        work: Work,
+        sent: Broadcasts,
+        constants: Broadcasts,
+        partition: int,
+        upstream: Iterable[Any],
+    ) -> Iterator[Shard]:
+        for _ in upstream:  # Spark discards a worker that leaves its input unread.
+            pass
+        if not (folder := self.folder(partition)).exists():
+            raise TilesNotHere
+        stripes, held = (
+            [[shard.value for key, shard in own.items() if key.side == side] for side in (0, 1)]
+            for own in (own_shards(self.grid, partition, x) for x in (sent, constants))
+        )
+        yield from work(partition, TileFiles(folder, self.grid), stripes, held, self.threads)
+        _exempt_libraries_from_collection()
+
+    def clear(self, _: object) -> None:
+        for root in os.environ["SPARK_LOCAL_DIRS"].split(","):
+            for folder in Path(root).glob(f"{self.name}*"):  # Those of killed workers too.
+                shutil.rmtree(folder, ignore_errors=True)
+
+
+@cache
+def _exempt_libraries_from_collection() -> None:
+    """Spark collects garbage after every task, and walking numba's objects is slow."""
+    gc.collect()
+    gc.freeze()

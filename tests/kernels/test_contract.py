@@ -1,0 +1,229 @@
+"""What every training kernel must do, against plain NumPy. Add a new kernel to `KERNELS`."""
+
+import math
+from dataclasses import replace
+from functools import partial
+from itertools import cycle, islice
+
+import numpy as np
+import plain
+import pytest
+
+from glove_spark import TrainSettings
+from glove_spark.kernels.biases import bias_offsets
+from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tiles import assemble, deal
+from glove_spark.training.partition import Round, diagonals, schedule, train_partition
+from glove_spark.training.recipe import choose_recipe
+from glove_spark.training.shards import COSTS
+
+KERNELS = [CpuKernel]
+BETA1, BETA2, EPSILON = 0.5, 0.999, 1e-8
+WORDS = 23
+
+
+@pytest.fixture(params=KERNELS)
+def make(request, tmp_path):
+    return partial(Problem, request.param, tmp_path)
+
+
+class Problem:
+    """The last partition of a sparse matrix with one empty row, and a model in mid-training."""
+
+    def __init__(self, kernel, folder, dim, blocks, words=WORDS, partitions=1, l2=0, **chosen):
+        random = np.random.default_rng(dim)
+        matrix = random.lognormal(3, 2, (words, words)) * (random.random((words, words)) < 0.3)
+        matrix[5] = 0
+        grid, self.partition = make_grid(words, partitions, blocks), partitions - 1
+        dealt = deal([plain.rows_of(matrix)], grid, False)
+        histogram = assemble(
+            (x for to, x in dealt if to == self.partition), grid, 100, 0.75, folder, 1
+        )
+        self.recipe = choose_recipe(TrainSettings(dim=dim, l2=l2, **chosen), grid, histogram)
+        self.kernel, self.folder = kernel, folder
+        rows, columns = (slice(axis.stripes - 1, None, axis.stripes) for axis in grid)
+        self.matrix = matrix[rows, columns]
+        self.stripes, self.anchors = [], []
+        for size in self.matrix.shape:
+            model = random.normal(size=(size, dim + 1)) / dim**0.25
+            carried = random.uniform(0.01, 0.5, (size, 3))
+            self.stripes.append(np.float32(np.hstack([model, carried])))
+            is_held = random.random(size) < 0.5
+            self.anchors.append(np.float32(np.c_[random.normal(size=(size, dim)), is_held]))
+        self.model = [stripe[:, : dim + 1].astype(float) for stripe in self.stripes]
+
+    def tiles(self):
+        return TileFiles(self.folder, self.recipe.grid)
+
+    def round(self, rates):
+        return Round(self.recipe.grid.blocks, np.float32(rates))  # From the second epoch on.
+
+    def fast(self, rates, threads=1):
+        """Return each step's cost, and each side's changes."""
+        costs, *sides = train_partition(
+            *(self.recipe, self.round(rates), self.partition, self.tiles()),
+            [[stripe] for stripe in self.stripes],
+            [[side] if self.recipe.anchor else [] for side in self.anchors],
+            *(threads, self.kernel),
+        )
+        assert costs.key == COSTS
+        return costs.values, [side.values for side in sides]
+
+    def mini_batch(self, tile, sample_start):
+        """Return the weights of a tile's cells and of its samples of unseen pairs, as matrices."""
+        recipe, grid = self.recipe, self.recipe.grid
+        rows, columns = (
+            np.arange(block, size, grid.blocks)
+            for block, size in zip(divmod(tile, grid.blocks), self.matrix.shape, strict=True)
+        )
+        seen, unseen = np.zeros((2, *self.matrix.shape))
+        seen[np.ix_(rows, columns)] = plain.weights_and_logs(self.matrix)[0][np.ix_(rows, columns)]
+        # A word tries 256 contexts an epoch, which together stand for all of its contexts.
+        tiles = grid.blocks * grid.contexts.stripes
+        tries, contexts = math.ceil(256 / tiles), grid.contexts.ids
+        weight = recipe.unseen_weight / max(contexts, 256) * max(1, contexts / (tries * tiles))
+        tried = islice(cycle(columns), sample_start % len(columns) + 1, None)
+        for row in rows:
+            unseen[row, list(islice(tried, min(tries, len(columns))))] = weight
+        return seen, unseen * (self.matrix == 0)
+
+    def slow(self, rates):
+        """The same steps, one dense mini-batch at a time."""
+        recipe, dim = self.recipe, self.recipe.dim
+        logs = plain.weights_and_logs(self.matrix)[1].clip(*recipe.targets.log_range)
+        targets = np.where(self.matrix > 0, logs, recipe.targets.unseen_log)
+        states = [State(stripe.astype(float), dim) for stripe in self.stripes]
+        costs = []
+        for step in schedule(recipe, self.round(rates), self.partition):
+            costs.append(0)
+            for tile in step.tiles:
+                seen, unseen = self.mini_batch(tile, step.sample_starts[tile])
+                model = [state.model for state in states]
+                costs[-1] += 2 * plain.objective(*model, seen, targets)
+                for side, g in enumerate(plain.gradients(*model, seen + unseen, targets)):
+                    tiles = recipe.grid.blocks * recipe.grid[1 - side].stripes
+                    vectors, anchors = model[side][:, :dim], self.anchors[side]
+                    pulls = anchors[:, dim] * recipe.anchor / tiles
+                    g[:, :dim] += recipe.l2 / tiles * vectors
+                    g[:, :dim] += pulls[:, None] * (vectors - anchors[:, :dim])
+                    mass = (seen + unseen).sum(axis=1 - side)
+                    states[side].step(recipe.optimizer, step.rate, g, mass > 0, mass + pulls)
+        return costs, [state.changes() for state in states]
+
+
+class State:
+    """One side's parameters, and its optimiser."""
+
+    def __init__(self, packed, dim):
+        self.before, self.model = packed, packed[:, : dim + 1].copy()
+        self.m, self.steps = np.zeros_like(self.model), np.zeros((len(packed), 1))
+        self.v, self.correction = packed[:, [dim + 1] * dim + [dim + 2]], packed[:, [dim + 3]]
+
+    def step(self, optimizer, rate, g, at, mass):
+        g = g[at]
+        self.steps[at] += 1
+        self.correction[at] = 1 - BETA2 * (1 - self.correction[at])
+        if optimizer == "adam":
+            self.m[at] = BETA1 * self.m[at] + (1 - BETA1) * g
+            self.v[at] = BETA2 * self.v[at] + (1 - BETA2) * g**2
+            m, v = self.m[at] / (1 - BETA1 ** self.steps[at]), self.v[at] / self.correction[at]
+            self.model[at] -= rate * m / (np.sqrt(v) + EPSILON)
+        elif optimizer == "adagrad":
+            self.v[at] += g**2
+            self.model[at] -= rate * g / (np.sqrt(self.v[at]) + EPSILON)
+        else:
+            self.model[at] -= rate * g / (1 + mass[at, None])
+
+    def changes(self):
+        after = np.c_[self.model, self.v[:, :-1].mean(axis=1), self.v[:, -1], self.correction]
+        return np.c_[after - self.before, self.steps > 0]
+
+
+def assert_equals_plain(problem, rates):
+    (costs, changes), (plain_costs, plain_changes) = problem.fast(rates), problem.slow(rates)
+    np.testing.assert_allclose(costs, plain_costs, rtol=1e-4)
+    for found, expected in zip(changes, plain_changes, strict=True):
+        np.testing.assert_allclose(found, expected, rtol=1e-3, atol=1e-4)
+
+
+@pytest.mark.parametrize("dim", [1, 14, 37])
+def test_gradients_match_finite_differences(make, dim):
+    problem = make(dim, blocks=1, optimizer="sgd")
+    weights, logs = plain.weights_and_logs(problem.matrix)
+    # One step of full-batch descent at rate 1 is the gradient over (1 + the row's weight).
+    mass = np.array([weights.sum(axis=1), weights.sum(axis=0)])
+    found = -np.array(problem.fast([1])[1])[:, :, : dim + 1] * (1 + mass[:, :, None])
+    expected = np.zeros_like(found)
+    for at in np.ndindex(found.shape):
+        nudge = np.zeros_like(found)
+        nudge[at] = 1e-5
+        up, down = (plain.objective(*problem.model + s * nudge, weights, logs) for s in (1, -1))
+        expected[at] = (up - down) / 2e-5
+    np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "sgd"])
+@pytest.mark.parametrize(
+    ("dim", "blocks", "partitions", "l2", "unseen_weight"),
+    [(1, 1, 1, 0, 0), (14, 5, 1, 0.3, 0), (37, 4, 1, 0.3, 20), (300, 2, 6, 0.3, 20)],
+)
+def test_optimizers_equal_plain(make, optimizer, dim, blocks, partitions, l2, unseen_weight):
+    problem = make(
+        dim, blocks, WORDS, partitions, l2, optimizer=optimizer, unseen_weight=unseen_weight
+    )
+    assert_equals_plain(problem, np.linspace(0.03, 0.01, 3 * blocks))
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_unseen_pairs_are_sampled_where_there_are_many(make, partitions):
+    problem = make(5, 3, 700, partitions, unseen_weight=50)
+    _, unseen = problem.mini_batch(0, 0)
+    assert unseen.any(axis=0).sum() > 2 * np.count_nonzero(unseen[0])
+    assert_equals_plain(problem, [0.05] * 4)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+def test_the_anchor_equals_plain(make, optimizer):
+    assert_equals_plain(
+        make(5, 2, partitions=2, optimizer=optimizer, init="earlier", anchor=3), [0.05] * 4
+    )
+
+
+def test_outliers_are_bounded(make):
+    problem = make(5, 2)
+    problem.recipe = replace(
+        problem.recipe, targets=problem.recipe.targets._replace(log_range=(2.0, 4.0))
+    )
+    assert_equals_plain(problem, [0.05] * 4)
+
+
+def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch):
+    problem = make(14, blocks=5, l2=0.1, unseen_weight=20)
+    alone = problem.fast([0.1] * 10)
+    for threads in (2, 3, 8):
+        np.testing.assert_equal(problem.fast([0.1] * 10, threads), alone)
+    monkeypatch.setattr("glove_spark.kernels.tile_files._MOST_MAPPED", 0)
+    assert problem.tiles().whole is None
+    np.testing.assert_equal(problem.fast([0.1] * 10, threads=2), alone)
+
+
+@pytest.mark.parametrize("threads", [1, 3])
+def test_biases_start_from_each_rows_mean_target(make, threads):
+    problem = make(1, blocks=5, unseen_weight=20)
+    grid, targets = problem.recipe.grid, problem.recipe.targets
+    weights, logs = plain.weights_and_logs(problem.matrix)
+    weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, targets.unseen_log
+    assert targets.mean_log == pytest.approx(np.average(logs, weights=weights), abs=0.02)
+    above = weights * (logs - targets.mean_log)
+    for side, found in enumerate(bias_offsets(grid, targets, problem.tiles(), threads)):
+        expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
+        np.testing.assert_allclose(found[grid[side].slots(0)], expected, atol=1e-5)
+
+
+def test_diagonals_cover_each_tile_once_and_never_clash():
+    order = diagonals(7, np.random.default_rng(0))
+    assert sorted(order.ravel()) == list(range(49))
+    for rows, columns in zip(*np.divmod(order, 7), strict=True):
+        assert len(set(rows)) == len(set(columns)) == 7
