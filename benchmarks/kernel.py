@@ -4,12 +4,14 @@ import tempfile
 import time
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 import numpy as np
 
 from benchmarks.measure import print_head, print_row
 from glove_spark import Counts, CountSettings, TrainSettings
+from glove_spark.arrays import Doubles
 from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.stream import BREAK
@@ -17,9 +19,8 @@ from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.kernels.windows import make_window, sum_packed, sum_windows
 from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Round, rule_of, schedule
+from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import choose_grid, choose_recipe
-from glove_spark.training.replica import Replica
 
 
 def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
@@ -33,26 +34,40 @@ def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
             yield rows._replace(counts=rows.counts / window.unit)
 
 
+class TimedKernel:
+    """Takes the steps twice, and times the second. The first compiles, and touches the memory."""
+
+    def __init__(self, threads: int) -> None:
+        self._kernel, self.seconds = CpuKernel(threads), 0.0
+
+    def train(self, *arguments: Any, **keywords: Any) -> Doubles:
+        self._kernel.train(*arguments, **keywords)
+        began = time.perf_counter()
+        costs = self._kernel.train(*arguments, **keywords)
+        self.seconds = time.perf_counter() - began
+        return costs
+
+
 def epoch_seconds(
     rows: Iterable[Rows], words: int, triangular: bool, dims: Iterable[int], threads: int
 ) -> Iterator[tuple[int, int, float]]:
     """Yield the dimensions, the pairs, and the seconds of an epoch at the default settings."""
-    defaults = TrainSettings()
+    defaults, kernel = TrainSettings(), TimedKernel(threads)
     grid = choose_grid(defaults, words, pairs=0, slots=1)
     with tempfile.TemporaryDirectory() as folder:
-        parcels = (parcel for _, parcel in deal(rows, grid, triangular))
-        summary = assemble(parcels, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
+        dealt = (cells for _, cells in deal(rows, grid, triangular))
+        histogram = assemble(dealt, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
         tiles = TileFiles(Path(folder), grid)
         for dim in dims:
-            recipe = choose_recipe(TrainSettings(dim=dim), grid, summary)
+            recipe = choose_recipe(TrainSettings(dim=dim), grid, histogram)
             start = [Merger.start(recipe).stripe(0, 0)]
-            stripes = [Replica(recipe, 0, side, start).stripe for side in (0, 1)]
-            for epoch in range(2):  # The first compiles the kernel and touches the memory.
-                rates = np.full(grid.blocks, recipe.learning_rate, np.float32)
-                steps = list(schedule(recipe, Round(epoch * grid.blocks, rates), 0))
-                began = time.perf_counter()
-                CpuKernel(threads).train(steps, tiles, stripes[0], stripes[1], rule_of(recipe))
-            yield dim, recipe.pairs, time.perf_counter() - began
+            round_ = Round(0, np.full(grid.blocks, recipe.learning_rate, np.float32))
+            next(
+                train_partition(
+                    recipe, round_, 0, tiles, [start] * 2, [[], []], threads, lambda _: kernel
+                )
+            )
+            yield dim, recipe.pairs, kernel.seconds
 
 
 @click.command()

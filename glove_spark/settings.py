@@ -14,7 +14,7 @@ from glove_spark.tokenizer import TOKENIZERS, Tokenizer
 Document = Literal["line", "paragraph", "file"]
 Context = Literal["symmetric", "left", "right", "document"]
 Weighting = Literal["harmonic", "flat"]
-Optimizer = Literal["adam", "adagrad", "sgd"]
+Optimizer = Literal["adam", "adagrad", "sgd", "row-adam"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
 CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 
@@ -202,7 +202,11 @@ class TrainSettings(_Seeded):
     epochs: int = _setting(15, "Passes over the counts.", least=1, most=1_000_000)
     x_max: float = _setting(100.0, "Counts from here up have full weight.", positive=True)
     alpha: float = _setting(0.75, "Smaller counts have weight (count / x_max) ^ alpha.", most=10)
-    optimizer: Optimizer = _setting("adam", "How gradients become steps.")
+    optimizer: Optimizer | None = _setting(
+        None,
+        "How gradients become steps. Only 'row-adam' visits light cells less often. [default: "
+        "row-adam from 16 million pairs up, and adam below that or with --l2 0]",
+    )
     learning_rate: float | None = _setting(
         None, "The first step size. It falls linearly to zero. [default: adapts]", positive=True
     )

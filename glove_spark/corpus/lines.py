@@ -4,6 +4,7 @@ import codecs
 import io
 import math
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from itertools import chain
@@ -97,7 +98,7 @@ def _as_utf8(buffers: Iterable[bytes], file: InputFile) -> Iterator[bytes]:
 
 def _valid(buffer: bytes, file: InputFile, cut_long: bool) -> bytes:
     """Leave out each line that is not UTF-8 or, of a very long one, each such word."""
-    if buffer.isascii() or first_fault(buffer) is None:
+    if _is_utf8(buffer):
         return buffer
     lines = []
     for line in buffer.splitlines(keepends=True):
@@ -108,6 +109,13 @@ def _valid(buffer: bytes, file: InputFile, cut_long: bool) -> bytes:
         words = text.split(b" ") if cut_long and len(text) > _LONG_LINE else [text]
         lines += [b" ".join(word for word in words if is_valid(word, file)), line[len(text) :]]
     return b"".join(lines)
+
+
+def _is_utf8(buffer: bytes) -> bool:
+    """Arrow checks faster than Python decodes."""
+    with suppress(pa.ArrowInvalid):
+        return len(pa.array([buffer], pa.large_binary()).cast(pa.large_string())) == 1
+    return False
 
 
 def is_valid(text: bytes, file: InputFile) -> bool:

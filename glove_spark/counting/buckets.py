@@ -16,7 +16,6 @@ from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
 from glove_spark.spark.routing import routing_keys
 from glove_spark.spark.task_results import TaskResults, new_task_results, send_result
-from glove_spark.storage.pairs import PAIRS_SCHEMA, to_arrow
 from glove_spark.storage.tables import PairTable
 
 PARTS_SCHEMA = "route int, part binary"
@@ -53,7 +52,7 @@ def store_buckets(
     """Sum each bucket's parts and write its rows. Return the manifest's facts about them."""
     results = new_task_results(parts.sparkSession)
     task = partial(_sum_bucket, add_up, triangular, results)
-    table.write(parts.repartition(buckets, "route").mapInArrow(task, PAIRS_SCHEMA), small)
+    table.write(parts.repartition(buckets, "route"), task, small)
     if not {bucket for _, bucket in results.value} <= table.written_buckets():
         raise GloveError(
             f"The executors wrote counts that the driver cannot see in {table.folder}. On a "
@@ -71,11 +70,11 @@ def _sum_bucket(
     triangular: bool,
     results: TaskResults,
     record_batches: Iterator[pa.RecordBatch],
-) -> Iterator[pa.RecordBatch]:
+) -> Iterator[Rows]:
     cells, total = 0, 0.0
     for rows in add_up(received(record_batches)):
         more_cells, more_total = rows.tally(triangular)
         cells, total = cells + more_cells, total + more_total
-        yield to_arrow(rows)
+        yield rows
     if cells:
         send_result(results, (cells, total))

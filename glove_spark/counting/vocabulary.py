@@ -196,15 +196,16 @@ def _count_locally(
         documents = tokens_of(chunk, tokenizer)
         words, frequencies = pc.value_counts(documents.flatten()).flatten()
         lengths = np.asarray(pc.list_value_length(documents))
-        return chunk, lengths, pa.table({"word": words, "frequency": frequencies})
+        # Arrow groups strings several times as fast as large strings.
+        return chunk, lengths, pa.table({"word": words.cast(pa.string()), "frequency": frequencies})
 
     def summed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
         groups = pa.concat_tables(tables).group_by("word", use_threads=False)
         sums = groups.aggregate([("frequency", "sum")]).select(["word", "frequency_sum"])
         sums = sums.rename_columns(["word", "frequency"])
         if wanted is not None:
-            sums = sums.filter(pc.is_in(sums["word"], wanted.cast(pa.large_string())))
-        yield from sums.cast(pa.schema({"word": pa.string(), "frequency": pa.int64()})).to_batches()
+            sums = sums.filter(pc.is_in(sums["word"], wanted))
+        yield from sums.to_batches()
 
     begun = False
     tables: list[pa.Table] = []

@@ -12,8 +12,13 @@ from glove_spark.arrays import Doubles, Floats, Ints, Records
 from glove_spark.kernels.interface import (
     BETA1,
     BETA2,
+    BIAS,
+    BIAS_RATE,
     EPSILON,
+    OPTIMIZERS,
     PENALIZED,
+    PHASE_STRIDE,
+    PHASES,
     TRAINED,
     VECTOR,
     Rule,
@@ -25,19 +30,25 @@ from glove_spark.kernels.layout import aligned_zeros
 from glove_spark.kernels.simd import as_rows, load, sqrt, store, total, zero
 from glove_spark.kernels.tile_files import TileFiles, Tiles
 
-_ADAM, _ADAGRAD, _SGD = range(3)
+_ADAM, _ADAGRAD, _SGD, _ROW_ADAM = map(OPTIMIZERS.index, ("adam", "adagrad", "sgd", "row-adam"))
 
-_LOOK_AHEAD = np.uint64(4)
+_LOOK_AHEAD = np.uint64(5)
 _ONE = np.float32(1)
+
+_VISITS_AT_ONCE = 1 << 13
+_VISIT = np.dtype([("row", "u4"), ("column", "u4"), ("log", "f4"), ("weight", "f4")])
+"""A cell, or a sample of the unseen pairs. A sample's weight is negated, to tell them apart."""
 
 
 class Scratch(NamedTuple):
-    """One thread's sums for each column of a tile. All are zero between tiles."""
+    """One thread's working arrays. All but `visits` have an item for each column of a tile."""
 
     gradients: Records
     weights: Floats
+    """Negative where the column has had no visit."""
     last_row: Ints
-    """The last row that had a pair with the column, plus one."""
+    """The last row that has a cell in the column."""
+    visits: Records
 
 
 @dataclass(frozen=True)
@@ -54,8 +65,9 @@ class CpuKernel:
         scratches = [
             Scratch(
                 as_rows(aligned_zeros(columns, width)),
-                np.zeros(columns, np.float32),
-                np.zeros(columns, np.int32),
+                np.full(columns, -1, np.float32),
+                np.empty(columns, np.int32),
+                np.zeros(_VISITS_AT_ONCE + columns + rule.unseen_samples + 16, _VISIT),
             )
             for _ in range(self.threads)
         ]
@@ -99,111 +111,146 @@ def _train_tiles(
     costs: Doubles,
 ) -> None:
     """Take one step on each tile, and record its ``sum(f * error^2)`` in `costs`."""
-    rate = step.rate
-    blocks, last = len(words.block_sizes), np.uint64(len(tiles.cells) - 1)
+    blocks = len(words.block_sizes)
     height, width = len(words.parameters) // blocks, len(contexts.parameters) // blocks
     for tile in step.tiles:
         top, left = tile // blocks * height, tile % blocks * width
-        columns, size = contexts.parameters[left:], contexts.block_sizes[tile % blocks]
+        rows, columns = words.block_sizes[tile // blocks], contexts.block_sizes[tile % blocks]
         offsets = tiles.offsets[(tile - tiles.first) * height :]
-        cost, cursor = 0.0, step.sample_starts[tile] % max(size, 1)
-        samples = min(rule.unseen_samples, size)
-        for row in range(words.block_sizes[tile // blocks]):
-            if offsets[row] == offsets[row + 1] and not samples:
-                continue
-            _prefetch(words, top + row + 2)
-            word, gradient = load(words.parameters, top + row), zero(columns)
-            row_cost = row_weight = np.float32(0)
-            for at in range(offsets[row], offsets[row + 1]):
-                cell, soon = tiles.cells[at], tiles.cells[min(at + _LOOK_AHEAD, last)]["column"]
-                prefetch(columns, soon)
-                prefetch(scratch.gradients, soon)
-                gradient, cell_cost = _add_pair(
-                    word,
-                    gradient,
-                    row,
-                    columns,
-                    cell["column"],
-                    min(max(cell["log"], rule.least_log), rule.most_log),
-                    cell["weight"],
-                    scratch,
-                )
-                row_cost += cell_cost
-                row_weight += cell["weight"]
-            for _ in range(samples):
-                cursor = cursor + 1 if cursor + 1 < size else 0
-                if scratch.last_row[cursor] != row + 1:
-                    gradient, _cost = _add_pair(
-                        word,
-                        gradient,
-                        row,
-                        columns,
-                        cursor,
-                        rule.unseen_log,
-                        rule.unseen_weight,
-                        scratch,
-                    )
-                    row_weight += rule.unseen_weight
-            cost += float(row_cost)
-            # No other row of the tile reads this word, so it need not wait for the tile's end.
-            _step(words, top + row, gradient, row_weight, rule.optimizer, rate)
-        for column in range(size):
-            if scratch.last_row[column]:
-                _prefetch(contexts, left + column + 4)
+        scales = words.visit_scales[top : top + rows], contexts.visit_scales[left : left + columns]
+        scratch.last_row[:] = -1
+        row, costs[tile] = 0, 0.0
+        while row < rows:  # Listing the visits first keeps unpredictable branches out of the sums.
+            row, listed = _list_visits(step, tile, row, offsets, tiles.cells, scales, rule, scratch)
+            costs[tile] += _visit(
+                listed, words, top, contexts.parameters[left:], rule, step.rate, scratch
+            )
+        for column in range(columns):
+            if scratch.weights[column] >= 0:
+                _prefetch(contexts, left + column + 3, rule)
+                prefetch(scratch.gradients, column + 3)
                 gradient, weight = load(scratch.gradients, column), scratch.weights[column]
-                _step(contexts, left + column, gradient, weight, rule.optimizer, rate)
+                _step(contexts, left + column, gradient, weight, rule, step.rate)
                 store(scratch.gradients, column, 0)
-                scratch.weights[column] = scratch.last_row[column] = 0
-        costs[tile] = cost
+                scratch.weights[column] = -1
 
 
 @inline
-def _add_pair(
-    word: Any,
-    gradient: Any,
+def _list_visits(
+    step: Step,
+    tile: int,
     row: int,
-    columns: Any,
-    column: int,
-    log: np.float32,
-    weight: np.float32,
+    offsets: Ints,
+    cells: Records,
+    scales: tuple[Floats, Floats],
+    rule: Rule,
     scratch: Scratch,
-) -> tuple[Any, np.float32]:
-    """Add one pair's gradients of ``f / 2 * (w . c + b + b' - log X)^2`` (Pennington et al. 2014).
+) -> tuple[int, np.uint64]:
+    """List this epoch's visits of some rows from `row` on. Return the next row, and how many."""
+    row_scales, column_scales = scales
+    visits, last_row, listed = scratch.visits, scratch.last_row, np.uint64(0)
+    columns, epoch, first = len(column_scales), np.uint64(step.epoch), offsets[0]
+    samples = min(rule.unseen_samples, columns)
+    stride = min(rule.sample_stride, samples)
+    start = (step.sample_starts[tile] + row * stride) % max(columns, 1)
+    while row < len(row_scales) and listed < _VISITS_AT_ONCE:
+        scale = row_scales[np.uint64(row)]
+        for at in range(offsets[np.uint64(row)], offsets[np.uint64(row + 1)]):
+            cell = cells[at]
+            column, log, weight = cell["column"], cell["log"], cell["weight"]
+            prefetch(cells, at + np.uint64(128))
+            share = min(max(weight * max(scale, column_scales[column]), rule.least_share), _ONE)
+            steps = np.uint64(np.int32(share * np.float32(PHASES)))
+            phase = ((at - first) * np.uint64(PHASE_STRIDE) + epoch * steps) % np.uint64(PHASES)
+            visit, last_row[column] = visits[listed], row
+            visit["row"], visit["column"], visit["log"], visit["weight"] = (
+                row,
+                column,
+                log,
+                weight / share,
+            )
+            listed += (phase + steps) // np.uint64(PHASES)
+        cursor = start
+        for _ in range(samples):
+            cursor = cursor + 1 if cursor + 1 < columns else 0
+            visit = visits[listed]
+            visit["row"], visit["column"], visit["weight"] = row, cursor, -rule.unseen_weight
+            listed += np.uint64(last_row[np.uint64(cursor)] != row)
+        start = start + stride if start + stride < columns else start + stride - columns
+        row += 1
+    return row, listed
 
-    Return the word's gradient so far, and ``f * error^2``.
+
+@inline
+def _visit(
+    listed: np.uint64,
+    words: Stripe,
+    top: int,
+    contexts: Any,
+    rule: Rule,
+    rate: np.float32,
+    scratch: Scratch,
+) -> float:
+    """Sum the gradients of ``f / 2 * (w . c + b + b' - log X)^2`` (Pennington et al. 2014).
+
+    Each word then takes its step, since no other row of the tile reads it. Return the cost.
     """
-    context = load(columns, column)
-    error = total(word * context) - log
-    pull = weight * error
-    store(scratch.gradients, column, load(scratch.gradients, column) + word * pull)
-    scratch.weights[np.uint64(column)] += weight
-    scratch.last_row[np.uint64(column)] = row + 1
-    return gradient + context * pull, pull * error
+    visits, gradients, at, cost = scratch.visits, scratch.gradients, np.uint64(0), 0.0
+    while at < listed:
+        row = visits[at]["row"]
+        _prefetch(words, top + row + 2, rule)
+        word, gradient = load(words.parameters, top + row), zero(contexts)
+        row_cost = row_weight = np.float32(0)
+        while at < listed and visits[at]["row"] == row:
+            column, signed, soon = (
+                visits[at]["column"],
+                visits[at]["weight"],
+                visits[at + _LOOK_AHEAD]["column"],
+            )
+            prefetch(contexts, soon)
+            prefetch(gradients, soon)
+            log = min(max(visits[at]["log"], rule.least_log), rule.most_log)
+            context, weight = load(contexts, column), abs(signed)
+            error = total(word * context) - (rule.unseen_log if signed < 0 else log)
+            store(gradients, column, load(gradients, column) + word * (weight * error))
+            gradient = gradient + context * (weight * error)
+            scratch.weights[column] = max(scratch.weights[column], np.float32(0)) + weight
+            row_cost += max(signed, np.float32(0)) * error * error
+            row_weight += weight
+            at += np.uint64(1)
+        cost += float(row_cost)
+        _step(words, top + row, gradient, row_weight, rule, rate)
+    return cost
 
 
 @inline
 def _step(
-    stripe: Stripe, row: int, gradient: Any, weight: np.float32, optimizer: int, rate: np.float32
+    stripe: Stripe, row: int, gradient: Any, weight: np.float32, rule: Rule, rate: np.float32
 ) -> None:
-    at = np.uint64(row)
+    at, masks, corrections = np.uint64(row), stripe.masks, stripe.bias_correction
     old = load(stripe.parameters, at)
-    g = gradient * load(stripe.masks, TRAINED) + old * load(stripe.masks, PENALIZED)
+    g = gradient * load(masks, TRAINED) + old * load(masks, PENALIZED)
     if len(stripe.pulls):  # mu / 2 * |w - w0|^2, after Dingwall and Potts 2018.
-        g = g + (old - load(stripe.anchors, at)) * load(stripe.masks, VECTOR) * stripe.pulls[at]
+        g = g + (old - load(stripe.anchors, at)) * load(masks, VECTOR) * stripe.pulls[at]
         weight += stripe.pulls[at]
-    correction1 = stripe.bias_correction[at, 0] = BETA1 * stripe.bias_correction[at, 0] + (
-        _ONE - BETA1
-    )
-    correction2 = stripe.bias_correction[at, 1] = BETA2 * stripe.bias_correction[at, 1] + (
-        _ONE - BETA2
-    )
-    if optimizer == _ADAM:  # Kingma and Ba 2015, algorithm 1.
+    correction1 = corrections[at, 0] = BETA1 * corrections[at, 0] + (_ONE - BETA1)
+    correction2 = corrections[at, 1] = BETA2 * corrections[at, 1] + (_ONE - BETA2)
+    if rule.optimizer == _ROW_ADAM:  # Adam with beta1 = 0, and one v for a whole vector.
+        squares, moments = g * g, stripe.row_moments
+        mean_square = total(squares * load(masks, VECTOR)) / np.float32(rule.dim)
+        of_vector = moments[at, 0] = BETA2 * moments[at, 0] + (_ONE - BETA2) * mean_square
+        of_bias = BETA2 * moments[at, 1] + (_ONE - BETA2) * total(squares * load(masks, BIAS))
+        moments[at, 1] = of_bias
+        vector_rate = rate / (np.sqrt(of_vector / correction2) + EPSILON)
+        bias_rate = BIAS_RATE * rate / (np.sqrt(of_bias / correction2) + EPSILON)
+        change = g * (load(masks, VECTOR) * vector_rate + load(masks, BIAS) * bias_rate)
+    elif rule.optimizer == _ADAM:  # Kingma and Ba 2015, algorithm 1.
         m = BETA1 * load(stripe.first_moments, at) + (_ONE - BETA1) * g
         v = BETA2 * load(stripe.second_moments, at) + (_ONE - BETA2) * g * g
         store(stripe.first_moments, at, m)
         store(stripe.second_moments, at, v)
         change = m * (rate / correction1) / (sqrt(v * (_ONE / correction2)) + EPSILON)
-    elif optimizer == _ADAGRAD:  # Duchi et al. 2011.
+    elif rule.optimizer == _ADAGRAD:  # Duchi et al. 2011.
         v = load(stripe.second_moments, at) + g * g
         store(stripe.second_moments, at, v)
         change = g * rate / (sqrt(v) + EPSILON)
@@ -215,7 +262,8 @@ def _step(
 
 
 @inline
-def _prefetch(stripe: Stripe, row: int) -> None:
+def _prefetch(stripe: Stripe, row: int, rule: Rule) -> None:
     prefetch(stripe.parameters, row)
-    prefetch(stripe.first_moments, row)
-    prefetch(stripe.second_moments, row)
+    if rule.optimizer != _ROW_ADAM:
+        prefetch(stripe.first_moments, row)
+        prefetch(stripe.second_moments, row)

@@ -4,12 +4,13 @@ tests/kernels/test_contract.py holds every kernel to this, and has the arithmeti
 """
 
 from collections.abc import Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple, Protocol, get_args
 
 import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints
 from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.settings import Optimizer
 
 BETA1, BETA2, EPSILON = np.float32(0.5), np.float32(0.999), np.float32(1e-8)
 """Adam's."""
@@ -20,6 +21,7 @@ class Step(NamedTuple):
 
     tiles: Ints
     rate: np.float32
+    epoch: int
     sample_starts: Ints
     """For each tile of the partition, a random number: where its search for unseen pairs starts."""
 
@@ -27,18 +29,32 @@ class Step(NamedTuple):
 class Rule(NamedTuple):
     """What is the same for every tile."""
 
+    dim: int
     optimizer: int
     """An index into `OPTIMIZERS`."""
     unseen_samples: int
     """Columns that each row of a tile tries, besides those that it has a count with."""
+    sample_stride: int
+    """Those columns are consecutive, and start this much further on for each row."""
     unseen_log: np.float32
     unseen_weight: np.float32
     """Of one sample."""
     least_log: np.float32
     most_log: np.float32
+    least_share: np.float32
+    """A cell's share p is f times the larger `visit_scales` of its two rows, from this up to 1."""
 
 
-OPTIMIZERS = ("adam", "adagrad", "sgd")
+OPTIMIZERS = get_args(Optimizer)
+
+BIAS_RATE = np.float32(3)
+"""Under row-adam, a bias steps this many times as far as one number of a vector."""
+
+PHASES, PHASE_STRIDE = 1 << 16, 40503
+"""A cell that is visited in a share p of the epochs has the weight f / p, and is visited in epoch e
+if ``(k * PHASE_STRIDE + e * P) % PHASES + P >= PHASES``. P is p * PHASES, and k the cell's place in
+its tile. So its visits are evenly spaced, and neighbours take turns, by the golden ratio.
+"""
 
 
 class Stripe(NamedTuple):
@@ -48,11 +64,14 @@ class Stripe(NamedTuple):
     first_moments: Floats
     """Adam's m."""
     second_moments: Floats
-    """Adam's v, or AdaGrad's sum of squares."""
+    """Adam's v, or AdaGrad's sum of squares. Row-adam has neither this nor `first_moments`."""
+    row_moments: Floats
+    """(rows, 2): row-adam's v, as a mean over the vector, and for the bias."""
+    visit_scales: Floats
     bias_correction: Floats
     """(rows, 2): 1 - beta1^t and 1 - beta2^t, where t is the row's own count of steps."""
     masks: Floats
-    """Three rows: `TRAINED`, `PENALIZED` and `VECTOR`."""
+    """Four rows: `TRAINED`, `PENALIZED`, `VECTOR` and `BIAS`."""
     block_sizes: Ints
     """Rows in each block, without padding."""
     anchors: Floats
@@ -61,8 +80,8 @@ class Stripe(NamedTuple):
     """Each row's penalty of one step on its distance from its anchor. Empty if none has one."""
 
 
-TRAINED, PENALIZED, VECTOR = range(3)
-"""1 in the vector and the bias; one step's L2 penalty in the vector; and 1 in the vector."""
+TRAINED, PENALIZED, VECTOR, BIAS = range(4)
+"""1 in the vector and the bias; one step's L2 penalty in the vector; and 1 in each alone."""
 
 
 class Kernel(Protocol):

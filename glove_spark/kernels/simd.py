@@ -10,7 +10,7 @@ a kernel for each width, as it would for any other argument type.
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -115,9 +115,14 @@ def total(_: Any, row: Any) -> Any:
     """Sum the lanes, in an order that the compiler may not change."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        part, *rest = _registers(context, builder, args[0], row, row)
-        for register in rest:
-            part = builder.fadd(part, register, flags=["contract"])
+        registers = _registers(context, builder, args[0], row, row)
+        chains = 1 + len(registers) // 5  # Several short chains of additions can run at once.
+        parts = registers[:chains]
+        for number, register in enumerate(registers[chains:]):
+            parts[number % chains] = builder.fadd(
+                parts[number % chains], register, flags=["contract"]
+            )
+        part = reduce(builder.fadd, parts)
         while (size := part.type.count) > 1:
             low, high = range(size // 2), range(size // 2, size)
             part = builder.fadd(_pick(builder, part, low), _pick(builder, part, high))

@@ -1,12 +1,13 @@
 """Reading a partition's tiles: all at once where they are small, and one at a time otherwise."""
 
-from collections.abc import Iterator
+import tempfile
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from glove_spark.arrays import Ints, Records
+from glove_spark.arrays import Doubles, Ints, Records
 from glove_spark.kernels.grid import Grid
 from glove_spark.machine import address_space
 
@@ -32,12 +33,22 @@ class TileFiles:
     """The folder that `tiles.assemble` wrote."""
 
     def __init__(self, folder: Path, grid: Grid) -> None:
+        self._folder = folder
         self._cells, self._offsets = folder / CELLS, folder / OFFSETS
         self._cell, self._height = tile_cell(grid), grid.words.block_size
         size = self._cells.stat().st_size + self._offsets.stat().st_size
         self.whole = None
         if size <= min(_MOST_MAPPED, address_space() / 8):
             self.whole = Tiles(0, mapped(self._offsets, np.uint64), mapped(self._cells, self._cell))
+
+    def remembered(self, name: str, compute: Callable[[], list[Doubles]]) -> list[Doubles]:
+        """Keep some arrays beside the tiles, so that only the first round computes them."""
+        if not (file := self._folder / f"{name}.npz").exists():
+            with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
+                np.savez(draft, *compute())
+            Path(draft.name).replace(file)
+        with np.load(file) as arrays:
+            return list(arrays.values())
 
     def visit(self, order: Ints) -> Iterator[tuple[Ints, Tiles]]:
         """Yield the tiles in `order` in runs, each with cells that include its own."""

@@ -6,26 +6,32 @@ from glove_spark.counting.growth import TOKENS_A_SHUFFLE, expected_pairs, visits
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.layout import Columns
 from glove_spark.kernels.sizes import is_collected, model_bytes, replica_bytes
-from glove_spark.settings import CountSettings
-from glove_spark.training.recipe import UNSEEN_SAMPLES
+from glove_spark.settings import CountSettings, TrainSettings
+from glove_spark.training.recipe import UNSEEN_SAMPLES, choose_optimizer, least_share
 
 _CORE_CACHE = 1 << 20
 
 
-def counting(tokens: int, settings: CountSettings) -> float:
-    return 150e-9 * tokens + 12e-9 * visits(tokens, settings)
+def counting(tokens: int, settings: CountSettings, local: bool) -> float:
+    """On a cluster, Spark writes the rows, which is slower than Arrow."""
+    return 100e-9 * tokens + (9e-9 if local else 12e-9) * visits(tokens, settings)
 
 
 def laying_out(pairs: int, grid: Grid) -> float:
-    return pairs * (90e-9 if grid.partitions == 1 else 140e-9)
+    return pairs * (85e-9 if grid.partitions == 1 else 140e-9)
 
 
-def epoch(pairs: int, grid: Grid, dim: int) -> float:
-    """Time the kernel. An Adam step costs three pairs, and a cache miss doubles both."""
-    words, width = grid.words.ids, Columns(dim).padded_width
+def epoch(pairs: int, grid: Grid, settings: TrainSettings) -> float:
+    """Time the kernel: listing the visits, and then the arithmetic, which cache misses slow."""
+    words, width = grid.words.ids, Columns(settings.get_dim()).padded_width
     steps = words * grid.blocks * sum(axis.stripes for axis in grid)
+    share = least_share(settings, pairs)
+    # Beyond the least share, a row's visits grow as the root of its cells.
+    cells = min(pairs, share * pairs + 8 * math.sqrt(pairs * words))
+    step = 1 if choose_optimizer(settings, pairs) == "row-adam" else 3  # In visits.
     cached = grid.contexts.block_size * width * 8 <= _CORE_CACHE
-    return (pairs + words * UNSEEN_SAMPLES + 3 * steps) * width * (0.1e-9 if cached else 0.19e-9)
+    visited = cells + words * UNSEEN_SAMPLES + step * steps
+    return pairs * 3e-9 + visited * width * (0.11e-9 if cached else 0.16e-9)
 
 
 def executors_round(grid: Grid, dim: int, bandwidth: float) -> float:

@@ -13,7 +13,13 @@ from glove_spark.machine import MemoryBudget, machine_memory
 from glove_spark.planning import costs
 from glove_spark.settings import Cluster, CountSettings, TrainSettings
 from glove_spark.storage.counts import Counts
-from glove_spark.training.memory import driver_bytes, fewest_partitions, shortage, worker_bytes
+from glove_spark.training.memory import (
+    driver_bytes,
+    fewest_partitions,
+    shortage,
+    task_arrays,
+    worker_bytes,
+)
 from glove_spark.training.recipe import choose_grid, steps_per_round
 
 JVM_BYTES = 2 << 30
@@ -48,25 +54,25 @@ def plan(
     heap = max(JVM_BYTES, cores << 29)
     budget = _budget(cluster, cores, heap)
 
-    grid = choose_grid(training, words, pairs, executors)
-    if not training.partitions and shortage(grid, dim, budget):
-        training = replace(training, partitions=fewest_partitions(grid, dim, budget))
+    grid, arrays = choose_grid(training, words, pairs, executors), task_arrays(training, pairs)
+    if not training.partitions and shortage(grid, dim, budget, arrays):
+        training = replace(training, partitions=fewest_partitions(grid, dim, budget, arrays))
         grid = choose_grid(training, words, pairs, executors)
     rounds = math.ceil(training.epochs * grid.blocks / steps_per_round(training, grid, pairs))
     counters = max(1, int(min(cores, budget.executor / COUNTING_BYTES)))  # Tasks on each executor.
     working = cores * (1 if local else min(executors, grid.partitions))
     bandwidth = math.inf if local else cluster.network * 1e9 / 8
     seconds = {
-        "counting": costs.counting(tokens, counting) / (executors * counters),
+        "counting": costs.counting(tokens, counting, local) / (executors * counters),
         "laying_out": costs.laying_out(pairs, grid) / working,
-        "kernel": training.epochs * costs.epoch(pairs, grid, dim) / working,
+        "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
         "executors_exchange": rounds
         * costs.executors_round(grid, dim, bandwidth)
         / min(grid.partitions, cores if local else executors),
         "driver_exchange": rounds * costs.driver_round(grid, dim, bandwidth),
     }
     python = max(
-        worker_bytes(grid, dim) * min(budget.tasks, grid.partitions),
+        worker_bytes(grid, dim, arrays) * min(budget.tasks, grid.partitions),
         COUNTING_BYTES * counters * bool(tokens),
     )
     return {
@@ -80,14 +86,14 @@ def plan(
             "model": model_bytes(words, dim),
             "driver_python": driver_bytes(grid, dim),
             "driver_jvm": heap if local else JVM_BYTES,
-            "worker": worker_bytes(grid, dim),
+            "worker": worker_bytes(grid, dim, arrays),
             "executor_python": python,
             "executor_jvm": 0 if local else heap,
         },
         "scratch_per_executor": costs.scratch(tokens, pairs, grid, dim, counting) // executors,
         "traffic_per_round": _traffic(grid, dim),
         "seconds": {**seconds, "total": sum(seconds.values())},
-        "problem": shortage(grid, dim, budget),
+        "problem": shortage(grid, dim, budget, arrays),
         "cores": cores,
         "counting_task_cpus": math.ceil(cores / counters),
     }

@@ -1,10 +1,14 @@
 """What a session has to work with: task slots, threads and memory."""
 
-import math
+from __future__ import annotations
 
-from pyspark.sql import SparkSession
+import math
+from typing import TYPE_CHECKING
 
 from glove_spark.machine import MemoryBudget, address_space, machine_memory
+
+if TYPE_CHECKING:
+    from pyspark.sql import SparkSession
 
 
 def is_local(master: str | None) -> bool:

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from glove_spark.location import Location
+from glove_spark.spark.resources import is_local
 from glove_spark.threads import map_ahead
 
 if TYPE_CHECKING:
@@ -34,14 +35,11 @@ def crc32_of_all(
         with (folder / name).reading() as path:
             return crc32_of(path)
 
-    if spark and names:
-        from glove_spark.spark.resources import is_local  # It loads PySpark.
-
-        if not is_local(spark.sparkContext.master):
-            files = spark.read.format("binaryFile").load([(folder / n).pattern for n in names])
-            rows = files.selectExpr("path", "crc32(content)").collect()
-            found = {base_name(path): checksum for path, checksum in rows}
-            return {name: found[base_name(name)] for name in names}
+    if spark and names and not is_local(spark.sparkContext.master):
+        files = spark.read.format("binaryFile").load([(folder / name).pattern for name in names])
+        rows = files.selectExpr("path", "crc32(content)").collect()
+        found = {base_name(path): checksum for path, checksum in rows}
+        return {name: found[base_name(name)] for name in names}
     return dict(zip(names, map_ahead(read_here, names, _THREADS), strict=True))
 
 

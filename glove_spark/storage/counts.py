@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
 from glove_spark.location import Location, PathLike
 from glove_spark.storage.pairs import PAIRS, decode
-from glove_spark.storage.paths import locate
+from glove_spark.storage.paths import is_on_this_machine, locate
 from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.stored import Stored, find_stored
 from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
+    from pyspark import RDD
     from pyspark.sql import DataFrame, SparkSession
 
 
@@ -126,3 +128,10 @@ class Counts(Stored[CountsManifest]):
         """
         files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
         return files.select("path", "content")
+
+    def contents(self, spark: SparkSession) -> RDD[Any]:
+        """Return the same as `files`, as pairs. Where they can, tasks read the files themselves."""
+        if not is_on_this_machine(self.data, spark):
+            return self.files(spark).rdd
+        paths = [file.uri.removeprefix("file://") for file in self.pair_files()]
+        return spark.sparkContext.parallelize(paths).map(lambda x: (x, Path(x).read_bytes()))

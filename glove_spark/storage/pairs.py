@@ -1,7 +1,8 @@
 """The files of counts: one Parquet row for each word, with its contexts and their counts."""
 
 import zlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -58,3 +59,15 @@ def _rows(record_batches: list[pa.RecordBatch], cells: int) -> Iterator[Rows]:
             np.asarray(contexts[start:stop].flatten()),
             np.asarray(counts[start:stop].flatten()),
         )
+
+
+def write_pairs(file: Path, groups: Iterable[Rows]) -> None:
+    table = pa.Table.from_batches(map(to_arrow, groups))
+    pq.write_table(
+        table,
+        file,
+        use_dictionary=["counts.list.element"],
+        column_encoding={"context_ids.list.element": "DELTA_BINARY_PACKED"},
+        write_statistics=["word_id"],
+        write_batch_size=1 << 14,
+    )

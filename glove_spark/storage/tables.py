@@ -1,19 +1,29 @@
 """Where the rows of counts are written: plain Parquet files, or a Delta table."""
 
+import uuid
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
 from typing import Any
 
+import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from glove_spark.kernels.rows import Rows
 from glove_spark.location import Location
 from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.stage import SPARK_FAILURES
+from glove_spark.spark.task_results import partition_number
 from glove_spark.storage.checksums import base_name
-from glove_spark.storage.pairs import PAIRS
+from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, to_arrow, write_pairs
+from glove_spark.storage.paths import is_on_this_machine
+from glove_spark.threads import in_groups
 
-_ROWS_A_FILE = 2048
+ToRows = Callable[[Iterator[pa.RecordBatch]], Iterable[Rows]]
+
+_ROWS_A_FILE, _CELLS_A_FILE = 2048, 1 << 22
 """Few enough for a task to read a file whole."""
 
 _AGE_CHECK = "spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
@@ -26,25 +36,48 @@ class PairTable(ABC):
         self.folder = data / PAIRS
 
     @abstractmethod
-    def write(self, rows: DataFrame, small: bool) -> None:
-        """Store rows of `counts.PAIRS_SCHEMA`. Each `small` partition becomes a single file."""
+    def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
+        """Store the rows that `task` makes of each partition. A `small` one becomes one file."""
 
     def written_buckets(self) -> set[int]:
         """Return the partitions of `write` whose files the driver can see."""
         return {int(name.split("-")[1]) for name in self.folder.names() if name.startswith("part-")}
 
     @staticmethod
-    def _writer(rows: DataFrame, small: bool) -> DataFrameWriter:
+    def _writer(frame: DataFrame, task: ToRows, small: bool) -> DataFrameWriter:
+        rows = frame.mapInArrow(lambda arrow: map(to_arrow, task(arrow)), PAIRS_SCHEMA)
         return rows.write.option("maxRecordsPerFile", 0 if small else _ROWS_A_FILE)
 
 
 class ParquetPairs(PairTable):
-    def write(self, rows: DataFrame, small: bool) -> None:
+    def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
+        if is_on_this_machine(self.folder, frame.sparkSession):
+            # Arrow writes several times as fast as Spark, and the rows need not cross to the JVM.
+            (drafts := Path(self.folder.uri.removeprefix("file://"), "_temporary")).mkdir(
+                parents=True
+            )
+            write = partial(_write_files, task, drafts, uuid.uuid4())
+            frame.mapInArrow(write, "nothing int").collect()
+            drafts.rmdir()
+            (self.folder / "_SUCCESS").touch()
+            return
         # The manifest is the commit, so tasks may put their files in place themselves. Otherwise
         # the driver moves them one by one, which on an object store means copying them.
         committer = "mapreduce.fileoutputcommitter.algorithm.version"
-        version = rows.sparkSession.conf.get(f"spark.hadoop.{committer}", "2")
-        self._writer(rows, small).option(committer, version).parquet(self.folder.uri)
+        version = frame.sparkSession.conf.get(f"spark.hadoop.{committer}", "2")
+        self._writer(frame, task, small).option(committer, version).parquet(self.folder.uri)
+
+
+def _write_files(
+    task: ToRows, drafts: Path, job: uuid.UUID, record_batches: Iterator[pa.RecordBatch]
+) -> Iterator[pa.RecordBatch]:
+    """A task that runs again replaces its own files."""
+    groups = in_groups(task(record_batches), lambda rows: len(rows.counts), _CELLS_A_FILE)
+    for number, rows in enumerate(groups):
+        draft = drafts / f"part-{partition_number():05}-{job}-c{number:03}.snappy.parquet"
+        write_pairs(draft, rows)
+        draft.replace(drafts.parent / draft.name)
+    return iter(())
 
 
 class DeltaPairs(PairTable):
@@ -58,8 +91,8 @@ class DeltaPairs(PairTable):
             "overwrite" if replace else "append",
         )
 
-    def write(self, rows: DataFrame, small: bool) -> None:
-        self._writer(rows, small).format("delta").mode(self._mode).save(self.folder.uri)
+    def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
+        self._writer(frame, task, small).format("delta").mode(self._mode).save(self.folder.uri)
 
     @property
     def version(self) -> int:

@@ -44,7 +44,7 @@ class Executors:
     ) -> None:
         self._context, self._tile_cache, self._progress = spark.sparkContext, tile_cache, progress
         self._spark, self._counts = spark, counts
-        files, partitions = counts.files(spark).rdd, tile_cache.grid.partitions
+        files, partitions = counts.contents(spark), tile_cache.grid.partitions
         dealing = partial(tile_cache.deal, counts.triangular, counts.crc32)
         self._shuffle = None
         if partitions == 1:  # There is nowhere to shuffle to.

@@ -21,7 +21,7 @@ from glove_spark.storage.model import Model, write_model
 from glove_spark.storage.paths import locate
 from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
 from glove_spark.training.executors import Executors, on_executors
-from glove_spark.training.memory import require_memory
+from glove_spark.training.memory import require_memory, task_arrays
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
@@ -86,7 +86,7 @@ def choose_fitting_grid(
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
     grid = choose_grid(settings, words, pairs, training_slots(spark))
-    require_memory(grid, settings.get_dim(), measure_budget(spark), settings.anchor > 0)
+    require_memory(grid, settings.get_dim(), measure_budget(spark), task_arrays(settings, pairs))
     return grid
 
 

@@ -13,6 +13,8 @@ from glove_spark.kernels.sizes import (
     row_bytes,
 )
 from glove_spark.machine import MemoryBudget
+from glove_spark.settings import TrainSettings
+from glove_spark.training.recipe import choose_optimizer
 
 PYTHON_BYTES = 300 << 20
 """An interpreter with NumPy, Arrow and numba loaded."""
@@ -28,18 +30,21 @@ def driver_bytes(grid: Grid, dim: int) -> int:
     return PYTHON_BYTES + model * (2 if grid.has_momentum else 1) + in_flight
 
 
-def worker_bytes(grid: Grid, dim: int, anchored: bool = False) -> int:
-    """Size a training task: its stripes as they came, and as parameters with Adam's m and v."""
+def task_arrays(settings: TrainSettings, pairs: int) -> int:
+    """Count a task's arrays of rows: parameters, any two moments, and any two for the anchors."""
+    return (1 if choose_optimizer(settings, pairs) == "row-adam" else 3) + 2 * (settings.anchor > 0)
+
+
+def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
+    """Size a training task: its stripes as they came, and its `task_arrays`."""
     rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
-    stripes = rows * (
-        (1 + anchored) * row_bytes(dim) + (3 + anchored) * 4 * Columns(dim).padded_width
-    )
+    stripes = rows * (row_bytes(dim) + arrays * 4 * Columns(dim).padded_width)
     return PYTHON_BYTES + stripes + min(stripes, 6 * SHARD_BYTES)
 
 
-def shortage(grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False) -> str | None:
+def shortage(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> str | None:
     """Say what does not fit, if anything."""
-    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, anchored)
+    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, arrays)
     workers = worker * min(budget.tasks, grid.partitions)
     needs = [
         ("on this machine", driver + workers, budget.driver)
@@ -58,19 +63,17 @@ def shortage(grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False)
     return None
 
 
-def fewest_partitions(
-    grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False
-) -> int | None:
+def fewest_partitions(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> int | None:
     """Find the first square number of partitions, from the grid's own up, that fits."""
     for side in range(math.isqrt(grid.partitions) + 1, 33):
-        if not shortage(make_grid(grid.words.ids, side**2, grid.blocks), dim, budget, anchored):
+        if not shortage(make_grid(grid.words.ids, side**2, grid.blocks), dim, budget, arrays):
             return side**2
     return None
 
 
-def require_memory(grid: Grid, dim: int, budget: MemoryBudget, anchored: bool = False) -> None:
-    if lack := shortage(grid, dim, budget, anchored):
-        partitions = fewest_partitions(grid, dim, budget, anchored)
+def require_memory(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> None:
+    if lack := shortage(grid, dim, budget, arrays):
+        partitions = fewest_partitions(grid, dim, budget, arrays)
         remedy = f"--partitions {partitions}, " if partitions else ""
         raise GloveError(
             f"Training {grid.words.ids:,} words at {dim} dimensions needs {lack}. Use {remedy}a "

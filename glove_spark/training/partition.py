@@ -2,18 +2,21 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from glove_spark.arrays import Floats, Ints
-from glove_spark.kernels.biases import bias_offsets
 from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.kernels.interface import OPTIMIZERS, Kernel, Rule, Step
+from glove_spark.kernels.row_sums import bias_offsets, row_sums, visit_scales
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.training.recipe import UNSEEN_SAMPLES, Recipe
 from glove_spark.training.replica import Replica
 from glove_spark.training.shards import COSTS, Shard
+
+_LONGEST_WITHOUT_OVERLAP = 128
 
 
 class Round(NamedTuple):
@@ -37,10 +40,12 @@ def train_partition(
 ) -> Iterator[Shard]:
     """Train replicas of two stripes, which come in shards."""
     replicas = [Replica(recipe, partition, side, stripes[side], anchors[side]) for side in (0, 1)]
-    if round_.first_step == 0:
-        offsets = bias_offsets(recipe.grid, recipe.targets, files, threads)
-        for replica, own in zip(replicas, offsets, strict=True):
-            replica.shift_biases(own, recipe.cold_bias)
+    grid, targets = recipe.grid, recipe.targets
+    sums = files.remembered("row-sums", partial(row_sums, grid, targets, files, threads))
+    for replica, own, other in zip(replicas, sums, reversed(grid), strict=True):
+        replica.stripe.visit_scales[:] = recipe.visit_scale * visit_scales(own, other)
+        if round_.first_step == 0:
+            replica.shift_biases(bias_offsets(own, other, targets), recipe.cold_bias)
     kernel = make_kernel(threads)
     steps, (words, contexts) = list(schedule(recipe, round_, partition)), replicas
     yield Shard(
@@ -56,11 +61,16 @@ def rule_of(recipe: Recipe) -> Rule:
     tiles = grid.blocks * grid.contexts.stripes
     samples = math.ceil(UNSEEN_SAMPLES / tiles)
     return Rule(
+        recipe.dim,
         OPTIMIZERS.index(recipe.optimizer),
         samples if recipe.unseen_weight else 0,
+        # Overlapping samples are still in the cache. That is worth their noise only for long rows.
+        1 if recipe.optimizer == "row-adam" and recipe.dim > _LONGEST_WITHOUT_OVERLAP else samples,
         np.float32(targets.unseen_log),
         np.float32(targets.unseen_pair_weight * max(1, grid.contexts.ids / tiles / samples)),
-        *map(np.float32, targets.log_range),
+        np.float32(targets.log_range[0]),
+        np.float32(targets.log_range[1]),
+        np.float32(recipe.least_share),
     )
 
 
@@ -72,7 +82,7 @@ def schedule(recipe: Recipe, round_: Round, partition: int) -> Iterator[Step]:
         if done == 0 or step == 0:
             random = np.random.default_rng([recipe.seed, epoch, partition])
             order, sample_starts = diagonals(blocks, random), random.integers(2**31, size=blocks**2)
-        yield Step(order[step], rate, sample_starts)
+        yield Step(order[step], rate, epoch, sample_starts)
 
 
 def diagonals(blocks: int, random: np.random.Generator) -> Ints:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from glove_spark.errors import GloveError
-from glove_spark.kernels.biases import Targets
 from glove_spark.kernels.grid import Grid, make_grid, squarest
 from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.row_sums import Targets
 from glove_spark.kernels.tiles import weights_of
 from glove_spark.settings import Optimizer, TrainSettings
 
@@ -15,6 +15,9 @@ UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
+_LEAST_PAIRS_FOR_ROW_ADAM = 16_000_000
+_VISIT_SCALE = 10.0
+_MOST_EPOCHS_BETWEEN_VISITS = 15
 _OUTLIER = math.log(100)
 """How far the log of a count may lie beyond those of the others."""
 _WARM_RATE = 0.25
@@ -40,6 +43,9 @@ class Recipe:
     l2: float
     anchor: float
     unseen_weight: float
+    visit_scale: float
+    least_share: float
+    """These two set how often a light cell is visited. At a share of 1, each is in every epoch."""
     targets: Targets
     blind_cost: float
     """A cost that any working model beats: that of predicting zero, and being wrong by 1 more."""
@@ -51,7 +57,15 @@ class Recipe:
 
     def describe(self) -> dict[str, Any]:
         """Return the choices, for the model's manifest."""
-        names = "steps_per_round", "learning_rate", "momentum", "l2", "unseen_weight"
+        names = (
+            "steps_per_round",
+            "optimizer",
+            "least_share",
+            "learning_rate",
+            "momentum",
+            "l2",
+            "unseen_weight",
+        )
         return {
             "partitions": self.grid.partitions,
             "stripes": [axis.stripes for axis in self.grid],
@@ -79,6 +93,21 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
     return make_grid(words, partitions, whole_rounds or 1)
 
 
+def choose_optimizer(settings: TrainSettings, pairs: int) -> Optimizer:
+    """Row-adam is several times as fast. On small counts time is no matter, and Adam is as good."""
+    is_large = pairs >= _LEAST_PAIRS_FOR_ROW_ADAM and settings.l2 != 0
+    return settings.optimizer or ("row-adam" if is_large else "adam")
+
+
+def least_share(settings: TrainSettings, pairs: int) -> float:
+    """Return the least share of the epochs in which a cell is visited."""
+    # The cost of a part of the cells is too rough for --tolerance.
+    is_exact = settings.l2 == 0 or settings.tolerance or settings.batch_size
+    if choose_optimizer(settings, pairs) != "row-adam" or is_exact:
+        return 1.0
+    return 1 / min(settings.epochs, _MOST_EPOCHS_BETWEEN_VISITS)
+
+
 def _is_squarish(partitions: int) -> bool:
     wide, narrow = squarest(partitions)
     return wide <= 3 * narrow
@@ -98,7 +127,9 @@ def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> 
     # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
     cell, cells_a_word = weight / pairs, pairs / grid.words.ids
     l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
-    unseen_weight = _given(settings.unseen_weight, cell * min(600, 2 * cells_a_word) if l2 else 0.0)
+    optimizer = choose_optimizer(settings, pairs)
+    unseen_cells = min(800 if optimizer == "row-adam" else 600, 2 * cells_a_word)
+    unseen_weight = _given(settings.unseen_weight, cell * unseen_cells if l2 else 0.0)
     unseen_pair_weight = unseen_weight / max(grid.words.ids, UNSEEN_SAMPLES)
     unseen_total = unseen_pair_weight * (grid.words.ids**2 - pairs)
     unseen_log = low + math.log(0.3)
@@ -113,7 +144,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> 
         steps_per_round=steps_per_round(settings, grid, pairs),
         tolerance=settings.tolerance,
         seed=settings.seed,
-        optimizer=settings.optimizer,
+        optimizer=optimizer,
         learning_rate=_given(
             settings.learning_rate, _learning_rate(settings, grid, pairs, damping)
         ),
@@ -121,6 +152,8 @@ def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> 
         l2=l2,
         anchor=settings.anchor,
         unseen_weight=unseen_weight,
+        visit_scale=_VISIT_SCALE,
+        least_share=least_share(settings, pairs),
         targets=Targets(mean_log, (low - margin, high + margin), unseen_log, unseen_pair_weight),
         blind_cost=float((weights * logs**2).sum() + weight) / (2 * pairs),
     )
@@ -131,7 +164,7 @@ def _given(value: float | None, default: float) -> float:
 
 
 def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: float) -> float:
-    if settings.optimizer == "sgd":
+    if (optimizer := choose_optimizer(settings, pairs)) == "sgd":
         return 0.5  # It diverges near 1, however few the steps.
     # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
     # less of each number.
@@ -139,9 +172,14 @@ def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: flo
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
     steadiness = min(1, grid.words.ids / 2000, pairs / grid.words.ids / 250)
     longest = 1.3 * math.sqrt(steadiness / settings.get_dim())
-    rate = min(0.1 * boost * (1 + damping / 3), longest)
+    rate = 0.1 * boost
+    if optimizer == "row-adam":  # Tuned at 960 steps. Without momentum, long steps oscillate.
+        root = math.sqrt(settings.get_dim())
+        rate = min(0.0075 * max(root, 7), 0.75 / root)
+        rate *= min(1.5, (960 / (settings.epochs * grid.blocks)) ** 0.25)
+    rate = min(rate * (1 + damping / 3), longest)
     rate *= _WARM_RATE if settings.init else 1
-    return rate if settings.optimizer == "adam" else 3.5 * rate
+    return 3.5 * rate if optimizer == "adagrad" else rate
 
 
 def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
@@ -152,5 +190,7 @@ def steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
     if grid.partitions > 1 or settings.merges_per_epoch or settings.tolerance:
         return max(1, grid.blocks // _merges_per_epoch(settings, grid.partitions))
     # A lone partition has nothing to merge with, so it trains long enough to repay the trip.
-    worthwhile = max(200_000_000, 4000 * grid.words.ids)
+    worthwhile = max(200_000_000, 4000 * grid.words.ids) * (
+        5 if least_share(settings, pairs) < 1 else 1
+    )
     return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)

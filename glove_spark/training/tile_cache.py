@@ -12,7 +12,6 @@ from pathlib import Path
 from typing import Any
 
 from pyspark import Broadcast
-from pyspark.sql import Row
 
 from glove_spark.arrays import Floats
 from glove_spark.kernels.grid import Grid
@@ -62,12 +61,10 @@ class TileCache:
         return Path(folders[partition % len(folders)], f"{self.name}-{partition}-{cells}")
 
     def deal(
-        self, triangular: bool, checksums: dict[str, int], files: Iterable[Row]
+        self, triangular: bool, checksums: dict[str, int], files: Iterable[tuple[str, bytes]]
     ) -> Iterator[tuple[int, TiledCells]]:
         cells = _CELLS_DEALT_AT_ONCE * min(self.grid.contexts.stripes, 8)
-        rows_read = (
-            rows for file in files for rows in decode(file.path, file.content, checksums, cells)
-        )
+        rows_read = (rows for file in files for rows in decode(*file, checksums, cells))
         return deal(rows_read, self.grid, triangular, self.threads)
 
     def lay_out(self, partition: int, dealt_cells: Iterable[TiledCells]) -> Iterator[Histogram]:

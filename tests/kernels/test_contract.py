@@ -3,16 +3,15 @@
 import math
 from dataclasses import replace
 from functools import partial
-from itertools import cycle, islice
 
 import numpy as np
 import plain
 import pytest
 
 from glove_spark import TrainSettings
-from glove_spark.kernels.biases import bias_offsets
 from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.row_sums import bias_offsets, row_sums
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.training.partition import Round, diagonals, schedule, train_partition
@@ -71,7 +70,17 @@ class Problem:
         assert costs.key == COSTS
         return costs.values, [side.values for side in sides]
 
-    def mini_batch(self, tile, sample_start):
+    def shares(self):
+        """Return the share of the epochs in which each cell is visited."""
+        weights, recipe = plain.weights_and_logs(self.matrix)[0], self.recipe
+        words, contexts = (
+            np.sqrt((weights > 0).sum(other) / axis.stripes) / weights.sum(other).clip(1e-20)
+            for other, axis in ((1, recipe.grid.contexts), (0, recipe.grid.words))
+        )
+        scales = recipe.visit_scale * np.maximum.outer(words, contexts)
+        return (weights * scales).clip(recipe.least_share, 1)
+
+    def mini_batch(self, tile, step):
         """Return the weights of a tile's cells and of its samples of unseen pairs, as matrices."""
         recipe, grid = self.recipe, self.recipe.grid
         rows, columns = (
@@ -79,14 +88,20 @@ class Problem:
             for block, size in zip(divmod(tile, grid.blocks), self.matrix.shape, strict=True)
         )
         seen, unseen = np.zeros((2, *self.matrix.shape))
-        seen[np.ix_(rows, columns)] = plain.weights_and_logs(self.matrix)[0][np.ix_(rows, columns)]
+        weights, shares = plain.weights_and_logs(self.matrix)[0], self.shares()
+        cells = [(i, j) for i in rows for j in columns if self.matrix[i, j]]
+        for k, cell in enumerate(cells):
+            pace = int(shares[cell] * 65536)
+            if (k * 40503 + step.epoch * pace) % 65536 + pace >= 65536:
+                seen[cell] = weights[cell] / shares[cell]
         # A word tries 256 contexts an epoch, which together stand for all of its contexts.
         tiles = grid.blocks * grid.contexts.stripes
         tries, contexts = math.ceil(256 / tiles), grid.contexts.ids
         weight = recipe.unseen_weight / max(contexts, 256) * max(1, contexts / (tries * tiles))
-        tried = islice(cycle(columns), sample_start % len(columns) + 1, None)
-        for row in rows:
-            unseen[row, list(islice(tried, min(tries, len(columns))))] = weight
+        stride = 1 if recipe.optimizer == "row-adam" and recipe.dim > 128 else tries
+        for n, row in enumerate(rows):
+            first = step.sample_starts[tile] + 1 + n * min(stride, len(columns))
+            unseen[row, np.roll(columns, -first)[:tries]] = weight
         return seen, unseen * (self.matrix == 0)
 
     def slow(self, rates):
@@ -99,7 +114,7 @@ class Problem:
         for step in schedule(recipe, self.round(rates), self.partition):
             costs.append(0)
             for tile in step.tiles:
-                seen, unseen = self.mini_batch(tile, step.sample_starts[tile])
+                seen, unseen = self.mini_batch(tile, step)
                 model = [state.model for state in states]
                 costs[-1] += 2 * plain.objective(*model, seen, targets)
                 for side, g in enumerate(plain.gradients(*model, seen + unseen, targets)):
@@ -130,6 +145,12 @@ class State:
             self.v[at] = BETA2 * self.v[at] + (1 - BETA2) * g**2
             m, v = self.m[at] / (1 - BETA1 ** self.steps[at]), self.v[at] / self.correction[at]
             self.model[at] -= rate * m / (np.sqrt(v) + EPSILON)
+        elif optimizer == "row-adam":
+            squares = g**2
+            squares[:, :-1] = squares[:, :-1].mean(axis=1, keepdims=True)
+            self.v[at] = BETA2 * self.v[at] + (1 - BETA2) * squares
+            change = rate * g / (np.sqrt(self.v[at] / self.correction[at]) + EPSILON)
+            self.model[at] -= change * np.r_[np.ones(g.shape[1] - 1), 3]
         elif optimizer == "adagrad":
             self.v[at] += g**2
             self.model[at] -= rate * g / (np.sqrt(self.v[at]) + EPSILON)
@@ -164,7 +185,7 @@ def test_gradients_match_finite_differences(make, dim):
     np.testing.assert_allclose(found, expected, rtol=1e-4, atol=1e-4)
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adam", "adagrad", "sgd", "row-adam"])
 @pytest.mark.parametrize(
     ("dim", "blocks", "partitions", "l2", "unseen_weight"),
     [(1, 1, 1, 0, 0), (14, 5, 1, 0.3, 0), (37, 4, 1, 0.3, 20), (300, 2, 6, 0.3, 20)],
@@ -176,18 +197,39 @@ def test_optimizers_equal_plain(make, optimizer, dim, blocks, partitions, l2, un
     assert_equals_plain(problem, np.linspace(0.03, 0.01, 3 * blocks))
 
 
-@pytest.mark.parametrize("partitions", [1, 4])
-def test_unseen_pairs_are_sampled_where_there_are_many(make, partitions):
-    problem = make(5, 3, 700, partitions, unseen_weight=50)
-    _, unseen = problem.mini_batch(0, 0)
+@pytest.mark.parametrize(
+    ("dim", "partitions", "optimizer"), [(5, 1, "adam"), (5, 4, "adam"), (300, 1, "row-adam")]
+)
+def test_unseen_pairs_are_sampled_where_there_are_many(make, dim, partitions, optimizer):
+    problem = make(dim, 3, 700, partitions, unseen_weight=50, optimizer=optimizer)
+    _, unseen = problem.mini_batch(0, next(schedule(problem.recipe, problem.round([1]), 0)))
     assert unseen.any(axis=0).sum() > 2 * np.count_nonzero(unseen[0])
-    assert_equals_plain(problem, [0.05] * 4)
+    assert_equals_plain(problem, [0.01] * 4)
 
 
-@pytest.mark.parametrize("optimizer", ["adam", "sgd"])
+@pytest.mark.parametrize("optimizer", ["adam", "sgd", "row-adam"])
 def test_the_anchor_equals_plain(make, optimizer):
     assert_equals_plain(
         make(5, 2, partitions=2, optimizer=optimizer, init="earlier", anchor=3), [0.05] * 4
+    )
+
+
+@pytest.mark.parametrize("partitions", [1, 4])
+def test_light_cells_are_visited_less_often_and_weigh_more(make, partitions):
+    problem = make(5, 2, 400, partitions, l2=0.1, optimizer="row-adam")
+    problem.recipe = replace(problem.recipe, visit_scale=2)
+    assert 0.1 < problem.shares()[problem.matrix > 0].mean() < 0.5
+    assert_equals_plain(problem, [0.05] * 6)
+
+
+def test_over_many_epochs_each_cell_has_its_own_weight(make):
+    problem = make(2, 1, 100, l2=0.1, optimizer="row-adam")
+    problem.recipe = replace(problem.recipe, visit_scale=1)
+    costs, _ = problem.fast([0] * 300)
+    weights, logs = plain.weights_and_logs(problem.matrix)
+    assert costs.std() > 0.01 * costs.mean()
+    assert costs.mean() == pytest.approx(
+        2 * plain.objective(*problem.model, weights, logs), rel=0.003
     )
 
 
@@ -199,8 +241,9 @@ def test_outliers_are_bounded(make):
     assert_equals_plain(problem, [0.05] * 4)
 
 
-def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch):
-    problem = make(14, blocks=5, l2=0.1, unseen_weight=20)
+@pytest.mark.parametrize("optimizer", ["adam", "row-adam"])
+def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch, optimizer):
+    problem = make(14, 5, 200, l2=0.1, unseen_weight=20, optimizer=optimizer)
     alone = problem.fast([0.1] * 10)
     for threads in (2, 3, 8):
         np.testing.assert_equal(problem.fast([0.1] * 10, threads), alone)
@@ -217,7 +260,8 @@ def test_biases_start_from_each_rows_mean_target(make, threads):
     weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, targets.unseen_log
     assert targets.mean_log == pytest.approx(np.average(logs, weights=weights), abs=0.02)
     above = weights * (logs - targets.mean_log)
-    for side, found in enumerate(bias_offsets(grid, targets, problem.tiles(), threads)):
+    for side, sums in enumerate(row_sums(grid, targets, problem.tiles(), threads)):
+        found = bias_offsets(sums, grid[1 - side], targets)
         expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
         np.testing.assert_allclose(found[grid[side].slots(0)], expected, atol=1e-5)
 

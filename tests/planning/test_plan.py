@@ -61,10 +61,10 @@ def test_the_plan_gives_the_driver_the_same_however_many_partitions():
 
 def test_small_executors_get_more_partitions():
     roomy, tight = (
-        json.loads(call(f"{WEB} --json {x}").stdout) for x in ("", "--executor-memory 8")
+        json.loads(call(f"{WEB} --json {x}").stdout) for x in ("", "--executor-memory 6")
     )
     assert tight["partitions"] > roomy["partitions"] == 16
-    assert tight["memory"]["executor_python"] + tight["memory"]["executor_jvm"] <= 8 << 30
+    assert tight["memory"]["executor_python"] + tight["memory"]["executor_jvm"] <= 6 << 30
     assert f"--partitions {tight['partitions']}" in tight["commands"][1]
 
 

@@ -8,7 +8,7 @@ from processes import files_below
 from glove_spark import GloveError, Progress, TrainSettings, count, train
 from glove_spark.training import checkpoints, job
 
-SETTINGS = TrainSettings(dim=8, epochs=4, partitions=4, merges_per_epoch=2)
+SETTINGS = TrainSettings(dim=8, epochs=4, partitions=4, merges_per_epoch=2, optimizer="row-adam")
 
 
 class Witness(Progress):

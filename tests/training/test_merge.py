@@ -62,3 +62,20 @@ def test_the_grid_suits_the_cluster_and_the_data(slots, pairs, stripes):
 @pytest.mark.parametrize(("batch_size", "blocks"), [(10**4, 10), (10**6, 1), (10**9, 1)])
 def test_the_batch_size_sets_the_tiles(batch_size, blocks):
     assert recipe(10**4, 10**6, batch_size=batch_size).grid.blocks == blocks
+
+
+@pytest.mark.parametrize(
+    ("pairs", "chosen", "optimizer", "least_share"),
+    [
+        (10**6, {}, "adam", 1),
+        (10**8, {}, "row-adam", 1 / 15),
+        (10**8, {"epochs": 2}, "row-adam", 1 / 2),
+        (10**8, {"tolerance": 0.01}, "row-adam", 1),
+        (10**8, {"l2": 0}, "adam", 1),
+        (10**8, {"optimizer": "adam"}, "adam", 1),
+    ],
+)
+def test_only_large_counts_at_the_defaults_skip_cells(pairs, chosen, optimizer, least_share):
+    settings, many = TrainSettings(**chosen), SUMMARY._replace(sizes=SUMMARY.sizes * (pairs // 100))
+    found = choose_recipe(settings, choose_grid(settings, 10**5, pairs, 1), many)
+    assert (found.optimizer, found.least_share) == (optimizer, least_share)

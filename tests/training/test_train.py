@@ -102,6 +102,8 @@ def test_the_cost_is_half_the_mean_without_penalties(spark, tmp_path):
         {},
         {"optimizer": "adagrad"},
         {"optimizer": "sgd"},
+        {"optimizer": "row-adam"},
+        {"optimizer": "row-adam", "partitions": 4},
         {"partitions": 3, "epochs": 6},
         {"batch_size": 10**9, "epochs": 100},
     ],

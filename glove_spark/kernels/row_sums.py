@@ -1,15 +1,11 @@
-"""Where the biases start.
-
-Most of a log count is explained by how frequent its two words are. Biases that know this from the
-first step spare the vectors from learning it, and then unlearning it.
-"""
+"""Sums over each row and column of a partition, and what training takes from them."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from glove_spark.arrays import Doubles, Ints
-from glove_spark.kernels.grid import Grid
+from glove_spark.arrays import Doubles, Floats, Ints
+from glove_spark.kernels.grid import Axis, Grid
 from glove_spark.kernels.jit import kernel
 from glove_spark.kernels.tile_files import TileFiles, Tiles
 from glove_spark.threads import map_ahead
@@ -27,8 +23,8 @@ class Targets(NamedTuple):
     unseen_pair_weight: float
 
 
-def bias_offsets(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> list[Doubles]:
-    """Return, for each side, how far each row's mean target lies above the mean of all."""
+def row_sums(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> list[Doubles]:
+    """Return, for each side, (rows, 3): the sums of ``f * (log X - mean_log)``, of f and of 1."""
     blocks = np.arange(grid.blocks)
     sums = [np.zeros((axis.blocks, axis.block_size, 3)) for axis in grid]
 
@@ -39,13 +35,25 @@ def bias_offsets(grid: Grid, targets: Targets, files: TileFiles, threads: int) -
     for shift in blocks:  # One diagonal at a time, so that threads share no row.
         diagonal = blocks * len(blocks) + np.roll(blocks, shift)
         list(map_ahead(add, np.array_split(diagonal, threads), threads))
-    offsets = []
-    for side, other in zip(sums, reversed(grid), strict=True):
-        above, weight, cells = side.reshape(-1, 3).T
-        unseen = targets.unseen_pair_weight * np.maximum(other.ids // other.stripes - cells, 0)
-        above = above + unseen * (targets.unseen_log - targets.mean_log)
-        offsets.append(above / np.maximum(weight + unseen, 1e-30))
-    return offsets
+    return [side.reshape(-1, 3) for side in sums]
+
+
+def bias_offsets(sums: Doubles, other: Axis, targets: Targets) -> Doubles:
+    """Return how far each row's mean target lies above the mean of all.
+
+    Most of a log count is explained by how frequent its two words are. Biases that know this from
+    the first step spare the vectors from learning it, and then unlearning it.
+    """
+    above, weight, cells = sums.T
+    unseen = targets.unseen_pair_weight * np.maximum(other.ids // other.stripes - cells, 0)
+    above = above + unseen * (targets.unseen_log - targets.mean_log)
+    return np.asarray(above / np.maximum(weight + unseen, 1e-30))
+
+
+def visit_scales(sums: Doubles, other: Axis) -> Floats:
+    """Return sqrt(cells) / weight of each whole row, so that a rare word keeps its light cells."""
+    _, weight, cells = sums.T * other.stripes
+    return np.asarray(np.sqrt(cells) / np.maximum(weight, 1e-20), np.float32)
 
 
 @kernel
