@@ -1,9 +1,10 @@
 """Reading a partition's tiles: all at once where they are small, and one at a time otherwise."""
 
+import mmap
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, BinaryIO, NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,8 @@ from glove_spark.machine import address_space
 CELLS, OFFSETS = "cells", "offsets"
 
 _MOST_MAPPED = 768 << 20
+_POPULATE = getattr(mmap, "MAP_POPULATE", 0)
+"""Linux can map all of a tile's pages at once, which is cheaper than a fault for each."""
 
 
 class Tiles(NamedTuple):
@@ -32,13 +35,14 @@ def tile_cell(grid: Grid) -> np.dtype[np.void]:
 class TileFiles:
     """The folder that `tiles.assemble` wrote."""
 
-    def __init__(self, folder: Path, grid: Grid) -> None:
+    def __init__(self, folder: Path, grid: Grid, most_mapped: int = 0) -> None:
+        """Mapped bytes count as a process's memory, so few are, unless `most_mapped` allows it."""
         self._folder = folder
         self._cells, self._offsets = folder / CELLS, folder / OFFSETS
         self._cell, self._height = tile_cell(grid), grid.words.block_size
         size = self._cells.stat().st_size + self._offsets.stat().st_size
         self.whole = None
-        if size <= min(_MOST_MAPPED, address_space() / 8):
+        if size <= min(max(_MOST_MAPPED, most_mapped), address_space() / 8):
             self.whole = Tiles(0, mapped(self._offsets, np.uint64), mapped(self._cells, self._cell))
 
     def remembered(self, name: str, compute: Callable[[], list[Doubles]]) -> list[Doubles]:
@@ -55,19 +59,31 @@ class TileFiles:
         if self.whole is not None:
             yield order, self.whole
             return
-        for k, tile in enumerate(order.tolist()):
-            offsets = mapped(self._offsets, np.uint64, tile * self._height, self._height + 1)
-            start, stop = int(offsets[0]), int(offsets[-1])
-            cells = mapped(self._cells, self._cell, start, stop - start)
-            relative = offsets - offsets[0]
-            relative.flags.writeable = False  # Or numba would compile the kernels a second time.
-            yield order[k : k + 1], Tiles(tile, relative, cells)
+        with self._offsets.open("rb") as offsets_file, self._cells.open("rb") as cells_file:
+            for k, tile in enumerate(order.tolist()):
+                offsets = _map(offsets_file, np.uint64, tile * self._height, self._height + 1)
+                start, stop = int(offsets[0]), int(offsets[-1])
+                cells = _map(cells_file, self._cell, start, stop - start, _POPULATE)
+                relative = offsets - offsets[0]
+                relative.flags.writeable = (
+                    False  # Or numba would compile the kernels a second time.
+                )
+                yield order[k : k + 1], Tiles(tile, relative, cells)
 
 
-def mapped(path: Path, dtype: Any, start: int = 0, items: int | None = None) -> Any:
-    """Map some items of a file, or all. The system reads them ahead, and drops them at need."""
-    size = np.dtype(dtype).itemsize
-    items = path.stat().st_size // size if items is None else items
+def mapped(path: Path, dtype: Any) -> Any:
+    """Map a whole file. The system reads it ahead, and drops its pages at need."""
+    with path.open("rb") as file:
+        return _map(file, dtype, 0, path.stat().st_size // np.dtype(dtype).itemsize)
+
+
+def _map(file: BinaryIO, dtype: Any, start: int, items: int, flags: int = 0) -> Any:
     if not items:  # mmap fails on an empty range.
         return np.frombuffer(b"", dtype)
-    return np.asarray(np.memmap(path, dtype, "r", start * size, items))
+    size = np.dtype(dtype).itemsize
+    first, skip = divmod(start * size, page := mmap.ALLOCATIONGRANULARITY)
+    flags |= mmap.MAP_SHARED
+    pages = mmap.mmap(
+        file.fileno(), skip + items * size, flags, mmap.PROT_READ, offset=first * page
+    )
+    return np.frombuffer(pages, dtype, items, skip)

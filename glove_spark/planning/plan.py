@@ -71,6 +71,9 @@ def plan(
         / min(grid.partitions, cores if local else executors),
         "driver_exchange": rounds * costs.driver_round(grid, dim, bandwidth),
     }
+    if local and grid.partitions == 1:  # The driver trains, and only unpacks and packs the model.
+        seconds["driver_exchange"] = 0.0
+        seconds["executors_exchange"] = rounds * model_bytes(words, dim) * 6e-9
     python = max(
         worker_bytes(grid, dim, arrays) * min(budget.tasks, grid.partitions),
         COUNTING_BYTES * counters * bool(tokens),

@@ -7,7 +7,8 @@ are sent their cells again: the scratch files never decide the result.
 
 A small model is broadcast whole, and every result goes to the driver. For a large one, a task is
 sent only its stripes, and the replicas are summed on the executors, so that the driver sends and
-receives each row once however many partitions there are.
+receives each row once however many partitions there are. A lone partition in local mode trains in
+the driver's own process, and nothing is sent at all.
 """
 
 import secrets
@@ -16,6 +17,7 @@ from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from operator import itemgetter
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -26,13 +28,15 @@ from glove_spark.arrays import Floats, Ints
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.sizes import SHARDS_AT_ONCE, is_collected, is_sent_whole
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.machine import machine_memory
 from glove_spark.progress import Progress
 from glove_spark.settings import TrainSettings
-from glove_spark.spark.resources import task_threads, training_slots
+from glove_spark.spark.resources import is_local, task_threads, training_slots
 from glove_spark.spark.shuffle import Shuffle, one_partition
 from glove_spark.spark.stage import SPARK_FAILURES, spark_stage
 from glove_spark.storage.counts import Counts
-from glove_spark.training.shards import Shard, ShardKey, add_up, own_shards, shard_ids
+from glove_spark.training.shards import Shard, ShardKey, add_up, by_side, own_shards, shard_ids
 from glove_spark.training.tile_cache import Broadcasts, TileCache, Work
 
 
@@ -56,6 +60,8 @@ class Executors:
         self._receipts.setName("glove-spark tile receipts").cache()
         self._upstream: RDD[Any] = self._receipts
         self._constants: Broadcasts = {}
+        self._folder_here: Path | None = None
+        """Where the tiles are, if the driver can train on them itself."""
 
     def lay_out(self) -> Histogram:
         """Shuffle the counts, and write each partition's tiles."""
@@ -64,6 +70,9 @@ class Executors:
         self._tile_cache = replace(self._tile_cache, expected=tuple(one.read for one in receipts))
         histogram = Histogram.of_all(receipts)
         self._counts.require_pairs(histogram.read)
+        if len(receipts) == 1 and is_local(self._context.master):
+            folder = self._tile_cache.folder
+            (self._folder_here,) = self._context.parallelize([0], 1).map(folder).collect()
         return histogram
 
     def send_constants(self, rows: Callable[[int, Ints], Floats], dim: int) -> None:
@@ -77,6 +86,13 @@ class Executors:
         self, work: Work, shards: Iterable[tuple[ShardKey, Floats]], keys: list[ShardKey], dim: int
     ) -> Iterator[Shard]:
         """Send shards out, do `work` on every partition, and yield the shards summed by key."""
+        if self._folder_here and self._folder_here.exists():
+            constants = {key: shard.value for key, shard in self._constants.items()}
+            tiles = TileFiles(self._folder_here, self._tile_cache.grid, machine_memory() // 2)
+            yield from work(
+                0, tiles, by_side(dict(shards)), by_side(constants), self._tile_cache.threads
+            )
+            return
         with ExitStack() as cleanup:
             sent: Broadcasts = {}
             for key, shard in shards:

@@ -53,3 +53,7 @@ def own_shards(grid: Grid, partition: int, shards: Mapping[ShardKey, Item]) -> d
     """Pick the shards of a partition's two stripes."""
     own = grid.stripes_of(partition)
     return {key: shard for key, shard in shards.items() if key.stripe == own[key.side]}
+
+
+def by_side(shards: Mapping[ShardKey, Item]) -> list[list[Item]]:
+    return [[shard for key, shard in shards.items() if key.side == side] for side in (0, 1)]

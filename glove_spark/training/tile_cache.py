@@ -19,7 +19,7 @@ from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import TiledCells, assemble, deal
 from glove_spark.storage.pairs import decode
-from glove_spark.training.shards import Shard, ShardKey, own_shards
+from glove_spark.training.shards import Shard, ShardKey, by_side, own_shards
 
 _CELLS_DEALT_AT_ONCE = 1 << 19
 
@@ -96,7 +96,7 @@ class TileCache:
         if not (folder := self.folder(partition)).exists():
             raise TilesNotHere
         stripes, held = (
-            [[shard.value for key, shard in own.items() if key.side == side] for side in (0, 1)]
+            by_side({key: shard.value for key, shard in own.items()})
             for own in (own_shards(self.grid, partition, x) for x in (sent, constants))
         )
         yield from work(partition, TileFiles(folder, self.grid), stripes, held, self.threads)

@@ -16,6 +16,7 @@ from glove_spark import (
     Counts,
     CountSettings,
     GloveError,
+    Model,
     Progress,
     TrainSettings,
     Vectors,
@@ -200,6 +201,13 @@ class TestSameBits:
         assert len(counts.manifest["files"]) > 4
         model = train(spark, counts, tmp_path / "model", self.SETTINGS)
         np.testing.assert_equal(sides(model), expected)
+
+    def test_whether_a_lone_partition_trains_on_the_driver_or_in_a_task(
+        self, spark, finished, tmp_path, monkeypatch
+    ):
+        monkeypatch.setattr("glove_spark.training.executors.is_local", lambda _: False)
+        in_a_task = train(spark, finished, tmp_path, TrainSettings(dim=8))
+        np.testing.assert_equal(sides(in_a_task), sides(Model.open(finished)))
 
     def test_but_not_with_another_seed(self, spark, finished, tmp_path, expected):
         model = train(spark, finished, tmp_path, replace(self.SETTINGS, seed=8))
