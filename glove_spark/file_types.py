@@ -13,13 +13,13 @@ CORPUS_FORMATS = {
 }
 """For each --input-format, its module in `corpus.formats`, and the suffixes that choose it."""
 
-_COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd"}
+COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd"}
 _UNREAD = re.compile("zip|tar|tgz|7z|rar|xz|lz4|xlsx?|docx?|pdf|avro|orc|arrow|feather")
 
 
 def compression_of(name: str) -> str | None:
     """Return the codec, as Arrow names it."""
-    return _COMPRESSIONS.get(_suffixes(name)[-1])
+    return COMPRESSIONS.get(_suffixes(name)[-1])
 
 
 def suffix_of(name: str) -> str:

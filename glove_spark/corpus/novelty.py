@@ -7,9 +7,11 @@ import numpy as np
 from glove_spark.arrays import Ints
 from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.ledger import Ledger, Sample, SeenFile
+from glove_spark.corpus.omissions import review_tallies
 from glove_spark.corpus.sources import FRAME, from_files
 from glove_spark.corpus.survey import Survey, source_key, survey_corpus
 from glove_spark.errors import GloveError
+from glove_spark.file_types import COMPRESSIONS
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.stage import spark_stage
@@ -82,6 +84,7 @@ def admit(
         if (survey := surveys[file.location.uri]).tokens:
             ledger.files[file.location.uri] = SeenFile(*file.status, survey.fingerprint)
     if not new:
+        review_tallies(documents.tallies(), settings, progress)
         return replace(documents, sources=[]) if ledger.files or ledger.samples else documents
     # Files without tokens stay in, so that what is wrong with them is reported.
     files = [
@@ -90,7 +93,9 @@ def admit(
     if left_out := len(documents.unchanged) + len(documents.files) - len(files):
         progress.note(f"Left out {left_out:,} file(s) whose text is counted already")
     is_whole = len(files) == len(documents.files)
-    return documents if is_whole else from_files(documents.spark, files, settings)
+    return (
+        documents if is_whole else from_files(documents.spark, files, settings, documents.unchanged)
+    )
 
 
 def _check_names(
@@ -98,19 +103,35 @@ def _check_names(
 ) -> None:
     """Refuse a file that takes the place of a counted one, unless that one has only moved."""
     folders = {name.rpartition("/")[0]: name for name in new}
+    endings = [f".{suffix}" for suffix in COMPRESSIONS]
     for name, seen in list(ledger.files.items()):
+        copy = next((name + end for end in endings if name + end in new), None)
+        if copy and seen.fingerprint in ledger.end_fingerprints and not allow:
+            raise _unsampled(name, copy)
         if seen.fingerprint in given:
             continue
         if name in new and not allow:
             raise GloveError(f"{_shown(name)} was counted before, and has changed. {_REMEDY}")
-        rival = seen.fingerprint in ledger.end_fingerprints and folders.get(name.rpartition("/")[0])
-        if rival and not locate(name, documents.spark).exists():
+        if seen.fingerprint not in ledger.end_fingerprints:
+            continue
+        rival = folders.get(name.rpartition("/")[0])
+        if rival and _is_gone(name, documents):
             if not allow:
-                raise GloveError(
-                    f"{_shown(name)} is gone, and release 0.2.0 kept too little of it to tell "
-                    f"whether {_shown(rival)} repeats its text. If not, add --allow-overlap."
-                )
+                raise _unsampled(name, rival)
             del ledger.files[name]
+
+
+def _is_gone(name: str, documents: Documents) -> bool:
+    """Take a counted file whose text is not in the corpus. One that is listed has lost it."""
+    is_listed = any(file.location.uri == name for file in documents.files)
+    return is_listed or not locate(name, documents.spark).exists()
+
+
+def _unsampled(earlier: str, new: str) -> GloveError:
+    return GloveError(
+        f"{_shown(earlier)} is gone or was copied, and release 0.2.0 kept too little of it to tell "
+        f"whether {_shown(new)} repeats its text. If not, add --allow-overlap."
+    )
 
 
 def _refuse_overlap(
@@ -128,11 +149,8 @@ def _refuse_overlap(
             continue
         place = places.get(fingerprint)
         is_file = sample.source != FRAME and not sample.table_id
-        if (
-            fingerprint in given
-            or not is_file
-            or (place and locate(place, documents.spark).exists())
-        ):
+        is_kept = fingerprint in given or not is_file or (place and not _is_gone(place, documents))
+        if is_kept and not (is_file and sample.source in new):  # Or it was edited beside a backup.
             if sample.tokens < min(_FEW_TOKENS, tokens / _FEW_TOKENS):
                 continue  # Any large batch has a few short documents again.
             shared, limit = (

@@ -13,6 +13,7 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from urllib.parse import quote
 
 import pyarrow as pa
 from pyspark.errors import PySparkException
@@ -74,7 +75,7 @@ def read_corpus(
             "The corpus has only reports and files of vectors. Give files that hold text or, to "
             "count one of these, its own path and --input-format."
         )
-    return replace(from_files(spark, files, settings), unchanged=unchanged)
+    return from_files(spark, files, settings, unchanged)
 
 
 def _delta_table(spark: SparkSession, path: PathLike, settings: CountSettings) -> Table | None:
@@ -93,15 +94,18 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
     version = version if wanted is None else wanted
     if (rows := ledger.new_rows(table, table_id, version)) is None:
         return Documents(table.spark, [])
-    source = _table(rows, settings, table.uri, sql.lit(table.uri))
+    source = _table(rows, settings, table.uri, sql.lit(quote(table.uri)))
     facts = {"table": table.uri, "id": table_id, "version": version}
     return Documents(
         table.spark, [source], (), fingerprint_of(facts), facts, len(rows.inputFiles())
     )
 
 
-def from_files(spark: SparkSession, files: list[File], settings: CountSettings) -> Documents:
-    formats = {file: settings.input_format or format_of(str(file.location)) for file in files}
+def from_files(
+    spark: SparkSession, files: list[File], settings: CountSettings, unchanged: Sequence[File]
+) -> Documents:
+    """Read `files`. The `unchanged` ones help to choose the column, as they would in a recount."""
+    formats = {file: _format(file, settings) for file in files}
     local: list[Split] = []
     remote: dict[tuple[str, bool], list[File]] = {}
     for file, kind in formats.items():
@@ -115,7 +119,9 @@ def from_files(spark: SparkSession, files: list[File], settings: CountSettings) 
             local.append(Split(path, kind, file.status.size, boundary))
         else:
             remote.setdefault((kind, streams), []).append(file)
-    columns = {kind: _shared_column(formats, kind, settings) for kind in set(formats.values())}
+    columns = {
+        kind: _shared_column([*unchanged, *files], kind, settings) for kind in set(formats.values())
+    }
     options = parsing.Options(settings, columns)
     sources = [_remote(spark, group, *how, options) for how, group in remote.items()]
     if local:
@@ -124,7 +130,11 @@ def from_files(spark: SparkSession, files: list[File], settings: CountSettings) 
         threads = task_threads(spark, len(shares))
         sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
     fingerprint = fingerprint_of([(file.location.uri, file.status) for file in files])
-    return Documents(spark, sources, files, fingerprint)
+    return Documents(spark, sources, files, fingerprint, unchanged=unchanged)
+
+
+def _format(file: File, settings: CountSettings) -> str:
+    return settings.input_format or format_of(str(file.location))
 
 
 def _boundary(file: File, kind: str, settings: CountSettings) -> re.Pattern[bytes] | None:
@@ -137,11 +147,11 @@ def _boundary(file: File, kind: str, settings: CountSettings) -> re.Pattern[byte
     return ends[settings.document] if "\n".encode(settings.encoding) == b"\n" else None
 
 
-def _shared_column(formats: dict[File, str], kind: str, settings: CountSettings) -> str | None:
+def _shared_column(files: list[File], kind: str, settings: CountSettings) -> str | None:
     if not (choose := format_named(kind).choose_column):
         return None
     lenient = replace(settings, skip_bad_records=True)  # A head may end inside a record.
-    for file in islice((file for file in formats if formats[file] == kind), 100):
+    for file in islice((file for file in files if _format(file, settings) == kind), 100):
         head = read_head(file, settings, _HEAD_BYTES)
         if column := choose(head, InputFile(str(file.location), lenient, Tally())):
             return column

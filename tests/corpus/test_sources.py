@@ -242,3 +242,11 @@ def test_a_dataframe_that_differs_between_the_passes(spark, tmp_path, context):
     word = sql.udf(lambda: f"a w{random.SystemRandom().randrange(99)}").asNondeterministic()
     with pytest.raises(GloveError, match="changed between two passes"):
         count(spark, spark.range(99).select(word()), tmp_path, CountSettings(context=context))
+
+
+def test_a_key_that_only_later_records_have_can_be_named(spark, tmp_path):
+    (file := tmp_path / "a.jsonl").write_text('{"title": "x"}\n' * 1000 + '{"text": "a b"}')
+    check(
+        count(spark, file, tmp_path / "out", CountSettings(min_count=1, text_column="text")),
+        [["a", "b"]],
+    )

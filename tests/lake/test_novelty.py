@@ -178,3 +178,25 @@ def test_a_dataframe_with_one_more_row(spark, new_files):
     with pytest.raises(GloveError, match="100% of an earlier DataFrame"):
         new_files(spark.createDataFrame(rows))
     assert new_files(spark.createDataFrame(rows[2:])) == ["rows"]
+
+
+def test_an_edit_beside_its_backup(new_files, tmp_path):
+    folder = Folder(tmp_path / "corpus")
+    folder.save("x.txt", ["a b", "c d"])
+    new_files(folder.path)
+    folder.restore({"x.txt.bak": ["a b", "c d"], "x.txt": ["a b", "e f"]})
+    with pytest.raises(GloveError, match=r"50% of .*x\.txt"):
+        new_files(folder.path)
+
+
+def test_an_append_takes_the_json_key_that_a_recount_would(new_files, tmp_path):
+    (tmp_path / "b.jsonl").write_text('{"title": "one", "text": "real text"}')
+    new_files(tmp_path)
+    (tmp_path / "a.jsonl").write_text('{"title": "my dataset"}')
+    with pytest.raises(GloveError, match=r"a\.jsonl has no 'text'"):
+        new_files(tmp_path)
+
+
+def test_a_delta_table_whose_name_looks_escaped(spark, new_files, tmp_path):
+    spark.createDataFrame([("a b",)], ["text"]).write.format("delta").save(f"{tmp_path}/a%20b")
+    assert new_files(tmp_path / "a%20b") == ["rows"]

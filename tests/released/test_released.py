@@ -10,6 +10,7 @@ from pathlib import Path
 
 import numpy as np
 import plain
+import pyarrow as pa
 import pytest
 
 from glove_spark import (
@@ -101,15 +102,21 @@ def test_appends_go_on(spark, old, notes):
     assert_counts_of(Counts.open(out, spark, version=0), old, FIRST)
 
 
-def test_a_file_that_may_have_replaced_an_unsampled_one_is_refused(spark, old):
+@pytest.mark.parametrize(
+    ("kept", "name"), [(None, "first.txt.1"), ("", "first.txt.1"), (FIRST, "first.txt.gz")]
+)
+def test_a_file_that_may_repeat_an_unsampled_one_is_refused(spark, old, kept, name):
     (ledger,) = old.glob("format-2/delta/*/*/ledger.json")
     ledger.write_text(ledger.read_text().replace("/srv/samples", str(old)))
     manifest = json.loads((file := old / "format-2/delta/glove-spark.json").read_text())
     manifest["files"][f"{ledger.parent.name}/ledger.json"] = ledger.stat().st_size
     file.write_text(json.dumps(manifest))
-    (old / "first.txt.1").write_text(f"{FIRST}and more")
-    with pytest.raises(GloveError, match=r"first\.txt is gone.*first\.txt\.1"):
-        count(spark, old / "first.txt.1", file.parent, append=True)
+    if kept is not None:
+        (old / "first.txt").write_text(kept)
+    with pa.output_stream(old / name) as stream:
+        stream.write(f"{FIRST}and more".encode())
+    with pytest.raises(GloveError, match=rf"first\.txt is gone.*{name}"):
+        count(spark, f"{old}/first.txt*", file.parent, append=True)
 
 
 def test_counts_whose_manifest_is_lost_are_not_swept(spark, topics, old):

@@ -138,12 +138,16 @@ def _is_unquoted(plain: list[str], quoted: list[str], borrowed: list[str], where
     if len(quoted) != len(plain):
         return True
     rows = [line.rstrip("\r\n").split("\t") for line in borrowed if line.strip()]
-    if not rows or any(len(row) != len(plain) for row in rows):
+    whole = [row for row in rows if len(row) == len(plain)]
+    if 2 * len(whole) <= len(rows):
         return False
-    # Both readings give rows of the right width. A column of numbers can tell them apart.
+    # Most of those lines would also do as rows. A column of numbers can tell whether they are.
     for n, cell in enumerate(plain):
         if cell.strip() and is_number(cell):
-            return all(is_number(row[n]) for row in rows)
+            if all(is_number(row[n]) for row in whole):
+                return True
+            if not any(re.search(r"\d", row[n]) for row in whole):
+                return False
     if any('"' in cell for cell in quoted):  # Only a writer that quotes would have doubled it.
         return False
     raise GloveError(

@@ -7,12 +7,12 @@ from glove_spark.corpus.columns import choose_column
 from glove_spark.corpus.input_file import InputFile
 from glove_spark.errors import GloveError
 
-_NUMBER = re.compile(r"[\s\d.,:/+-]*")
+_NUMBER = re.compile(r"[\s\d.,:/+-]*|\s*(N/?A|NaN|NULL|None)\s*", re.IGNORECASE)
 _MOST_WORDS_IN_A_NAME = 3
 
 
 def is_number(cell: str) -> bool:
-    """Dates, times and empty cells count too."""
+    """Dates, times, empty cells and missing values count too."""
     return bool(_NUMBER.fullmatch(cell))
 
 
@@ -60,7 +60,9 @@ def _has_header(sample: list[list[str]], column: int, file: InputFile) -> bool:
     if any(first and first in cells for first, *cells in columns):  # As a label would recur.
         return False
     first_words, *words = (len(cell.split()) for cell in columns[column])
-    if not words or first_words > _MOST_WORDS_IN_A_NAME or first_words >= median(words):
+    is_short = bool(words) and first_words <= _MOST_WORDS_IN_A_NAME and first_words < median(words)
+    labels = (cells for n, (first, *cells) in enumerate(columns) if n != column and first)
+    if not is_short and not any(len(set(cells)) < len(cells) for cells in labels):
         return False
     raise GloveError(
         f"{file.source} starts with {sample[0][column][:40]!r}, which may be a column's name or "

@@ -25,7 +25,8 @@ def json_column(head: bytes, file: InputFile) -> str | None:
     for record in islice(_objects([head], file), _SAMPLE):
         for key, value in record.items():
             is_text[key] = is_text.get(key, False) or isinstance(value, _MAY_HOLD_TEXT)
-    if not is_text:
+    given = (file.settings.text_column or "").strip().casefold()
+    if not is_text or (given and given not in {key.strip().casefold() for key in is_text}):
         return None
     textual = [key for key in is_text if is_text[key]]
     return choose_column(list(is_text), textual, file.settings.text_column, file.source)
