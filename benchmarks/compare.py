@@ -22,6 +22,9 @@ from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, sh
     metavar="LABEL FOLDER",
     help="A folder with Stanford's four programs. Speed is given relative to the first.",
 )
+@click.option(
+    "--release", type=(str, EXISTING), metavar="LABEL FOLDER", help="A checkout of another release."
+)
 @click.option("--word2vec", is_flag=True, help="Also run gensim's skip-gram and MLlib's Word2Vec.")
 @click.option("--dim", default=50, show_default=True)
 @click.option("--epochs", type=int, multiple=True, help="Also run ours with this many epochs.")
@@ -30,6 +33,7 @@ from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, sh
 def main(
     corpus: Path,
     stanford: tuple[tuple[str, Path], ...],
+    release: tuple[str, Path] | None,
     word2vec: bool,
     dim: int,
     epochs: tuple[int, ...],
@@ -57,6 +61,8 @@ def main(
     print_head("Tool", "Seconds", "Speed", "Peak GB", *SCORE_TITLES, "Seconds by stage")
     for label, programs in stanford:
         add(f"Stanford GloVe, {label}", tools.stanford, programs)
+    if release:
+        add(f"Release {release[0]}", tools.release, release[1])
     add("glove-spark", tools.ours, epochs=tools.EPOCHS, partitions=1)
     for n in epochs:
         add(f"glove-spark, {n} epochs", tools.ours, "--epochs", n, epochs=n)

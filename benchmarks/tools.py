@@ -3,6 +3,7 @@
 import os
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -19,8 +20,24 @@ class Result:
     scores: dict[str, float]
 
 
-def ours(corpus: Path, dim: int, folder: Path, *flags: object) -> Result:
-    command = [sys.executable, "-m", "glove_spark", "run", corpus, "--out", "out", "--overwrite"]
+def release(corpus: Path, dim: int, folder: Path, checkout: Path) -> Result:
+    return ours(corpus, dim, folder, prefix=["env", f"PYTHONPATH={checkout}"])
+
+
+def ours(
+    corpus: Path, dim: int, folder: Path, *flags: object, prefix: Sequence[str] = ()
+) -> Result:
+    command = [
+        *prefix,
+        sys.executable,
+        "-m",
+        "glove_spark",
+        "run",
+        corpus,
+        "--out",
+        "out",
+        "--overwrite",
+    ]
     command += ["--tokenizer", "whitespace", "--window", str(WINDOW), "--dim", str(dim)]
     usage = measure([*command, "--epochs", EPOCHS, *flags], folder)
     took = re.findall(r"^\S+ (.+) took ([\d.]+) s$", usage.log, re.MULTILINE)

@@ -205,7 +205,8 @@ class TrainSettings(_Seeded):
     optimizer: Optimizer | None = _setting(
         None,
         "How gradients become steps. Only 'row-adam' visits light cells less often. [default: "
-        "row-adam from 16 million pairs up, and adam below that or with --l2 0]",
+        "row-adam from 16 million pairs up, and adam below that, or with --l2 0 or a "
+        "--learning-rate]",
     )
     learning_rate: float | None = _setting(
         None, "The first step size. It falls linearly to zero. [default: adapts]", positive=True

@@ -50,7 +50,9 @@ def _is_alone(flag: Location) -> bool:
     if not (own := flags.pop(flag.name, None)):
         return False
     for name, other in flags.items():
-        if other and own.modified - other.modified < _LEASE_SECONDS:
+        if not other:  # Its owner stepped back, and may be putting it up again just now.
+            continue
+        if own.modified - other.modified < _LEASE_SECONDS:
             return False
         (folder / name).remove()
     return True

@@ -95,8 +95,10 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
 
 def choose_optimizer(settings: TrainSettings, pairs: int) -> Optimizer:
     """Row-adam is several times as fast. On small counts time is no matter, and Adam is as good."""
-    is_large = pairs >= _LEAST_PAIRS_FOR_ROW_ADAM and settings.l2 != 0
-    return settings.optimizer or ("row-adam" if is_large else "adam")
+    # A rate that was given is Adam's, and --l2 0 asks for the paper's objective on every cell.
+    may_choose = settings.l2 != 0 and not settings.learning_rate
+    is_large = pairs >= _LEAST_PAIRS_FOR_ROW_ADAM
+    return settings.optimizer or ("row-adam" if may_choose and is_large else "adam")
 
 
 def least_share(settings: TrainSettings, pairs: int) -> float:

@@ -2,6 +2,7 @@
 
 import difflib
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 import pyarrow as pa
@@ -33,9 +34,11 @@ class Lexicon:
     def find_all(self, words: pa.Array) -> Ints:
         """Return the id of each word, or -1. Each distinct word is looked up once."""
         encoded = words.dictionary_encode()
-        distinct = encoded.dictionary.cast(pa.large_binary()).to_pylist()
-        found = (self.find(word.decode(errors="replace")) for word in distinct)
-        ids = np.array([-1 if own is None else own for own in found], np.int32)
+        raw = encoded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
+        distinct = [word.decode(errors="replace") for word in raw]
+        ids = np.fromiter(map(self._ids.get, distinct, repeat(-1)), np.int32, len(distinct))
+        for at in np.flatnonzero(ids < 0).tolist():  # Most were found as they are typed.
+            ids[at] = -1 if (found := self.find(distinct[at])) is None else found
         return np.asarray(ids[np.asarray(encoded.indices)])
 
     def spellings(self) -> Ints:

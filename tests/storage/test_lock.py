@@ -1,6 +1,7 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
+from glove_spark.location import LocalLocation
 from glove_spark.storage import lock
 from glove_spark.storage.paths import locate
 
@@ -27,3 +28,11 @@ def test_a_killed_jobs_flag_is_taken_down(tmp_path, monkeypatch):
     with lock.locked(locate(tmp_path)):
         assert len(list(tmp_path.iterdir())) == 1
     assert not list(tmp_path.iterdir())
+
+
+def test_a_flag_that_was_down_for_a_moment_is_not_taken_for_a_dead_one(tmp_path, monkeypatch):
+    (rival := tmp_path / ".glove-spark-lock-rival").touch()
+    status = LocalLocation.status
+    monkeypatch.setattr(LocalLocation, "status", lambda x: None if x.path == rival else status(x))
+    with lock.locked(locate(tmp_path)):
+        assert rival.exists()

@@ -72,6 +72,7 @@ def test_the_batch_size_sets_the_tiles(batch_size, blocks):
         (10**8, {"epochs": 2}, "row-adam", 1 / 2),
         (10**8, {"tolerance": 0.01}, "row-adam", 1),
         (10**8, {"l2": 0}, "adam", 1),
+        (10**8, {"learning_rate": 0.1}, "adam", 1),
         (10**8, {"optimizer": "adam"}, "adam", 1),
     ],
 )
