@@ -29,6 +29,7 @@ from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, sh
 @click.option("--dim", default=50, show_default=True)
 @click.option("--epochs", type=int, multiple=True, help="Also run ours with this many epochs.")
 @click.option("--partitions", type=int, multiple=True, help="Also run ours on this many.")
+@click.option("--cluster", is_flag=True, help="Also run ours on two executors of one core.")
 @click.option("--save", type=click.Path(path_type=Path), help="Write JSON for benchmarks.draw.")
 def main(
     corpus: Path,
@@ -38,6 +39,7 @@ def main(
     dim: int,
     epochs: tuple[int, ...],
     partitions: tuple[int, ...],
+    cluster: bool,
     save: Path | None,
 ) -> None:
     """Run each tool on CORPUS, one after another. It must be tokenised, a document on each line."""
@@ -68,6 +70,8 @@ def main(
         add(f"glove-spark, {n} epochs", tools.ours, "--epochs", n, epochs=n)
     for n in partitions:
         add(f"glove-spark, {n} partitions", tools.ours, "--partitions", n, partitions=n)
+    if cluster:
+        add("glove-spark, two executors", tools.on_two_executors)
     if word2vec:
         add("gensim skip-gram", tools.word2vec, "gensim")
         add("Spark MLlib Word2Vec", tools.word2vec, "mllib")

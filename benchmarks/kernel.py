@@ -19,8 +19,9 @@ from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.kernels.windows import make_window, sum_packed, sum_windows
 from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Round, train_partition
+from glove_spark.training.partition import Round, Training
 from glove_spark.training.recipe import choose_grid, choose_recipe
+from glove_spark.training.shards import by_side
 
 
 def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
@@ -60,13 +61,10 @@ def epoch_seconds(
         tiles = TileFiles(Path(folder), grid)
         for dim in dims:
             recipe = choose_recipe(TrainSettings(dim=dim), grid, histogram)
-            start = [Merger.start(recipe).stripe(0, 0)]
+            model = Merger.start(recipe)
+            sent = by_side({key: model.shard(key) for key in model.shard_ids})
             round_ = Round(0, np.full(grid.blocks, recipe.learning_rate, np.float32))
-            next(
-                train_partition(
-                    recipe, round_, 0, tiles, [start] * 2, [[], []], threads, lambda _: kernel
-                )
-            )
+            next(Training(recipe, round_, lambda _: kernel)(0, tiles, sent, [[], []], threads))
             yield dim, recipe.pairs, kernel.seconds
 
 

@@ -8,6 +8,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 import pyspark
@@ -17,6 +18,21 @@ SUBMIT = SPARK_HOME / "bin/spark-submit"
 JOBS = Path(__file__).parents[1] / "jobs"
 
 LOOPBACK = "127.0.0.1"
+
+
+class Host(NamedTuple):
+    address: str
+    prefix: Sequence[object] = ()
+    """Runs a command there."""
+
+
+def loopback_hosts(workers: int) -> tuple[Host, ...]:
+    """Spark takes each address for a machine. Only Linux has more than one on loopback."""
+    last = range(1, workers + 2) if sys.platform == "linux" else [1] * (workers + 1)
+    return tuple(Host(f"127.0.0.{number}") for number in last)
+
+
+_TWO_WORKERS = loopback_hosts(2)
 
 
 def free_port() -> int:
@@ -66,26 +82,30 @@ def spark_environment(address: str = LOOPBACK) -> dict[str, str]:
 
 @contextmanager
 def standalone(
-    folder: Path, wrapper: Sequence[object] = (), env: Mapping[str, str] | None = None
+    folder: Path,
+    wrapper: Sequence[object] = (),
+    env: Mapping[str, str] | None = None,
+    hosts: Sequence[Host] = _TWO_WORKERS,
 ) -> Iterator[tuple[str, list[psutil.Popen]]]:
-    """Start a master, and two workers of one core under `wrapper`. Give its URL and the workers."""
+    """Start a master on the first host, and a worker of one core under `wrapper` on each other.
+
+    Give the master's URL, and the workers.
+    """
     port, start = free_port(), SPARK_HOME / "bin/spark-class"
-    url, log = f"spark://{LOOPBACK}:{port}", folder / "master.log"
+    url, log = f"spark://{hosts[0].address}:{port}", folder / "master.log"
     with ExitStack() as running:
         master = [start, "org.apache.spark.deploy.master.Master", "--port", port, "--webui-port", 0]
         quiet = {"SPARK_MASTER_OPTS": "-Dspark.master.rest.enabled=false"}
-        command = [*master, "--host", LOOPBACK]
-        running.enter_context(server(command, log, spark_environment() | quiet))
+        command = [*hosts[0].prefix, *master, "--host", hosts[0].address]
+        running.enter_context(server(command, log, spark_environment(hosts[0].address) | quiet))
         wait_for(lambda: "ALIVE" in log.read_text())
         workers = []
-        for number in (1, 2):
-            (home := folder / f"worker-{number}").mkdir()
-            # Spark takes each address for a machine. Only Linux has more than one on loopback.
-            address = f"127.0.0.{1 + number}" if sys.platform == "linux" else LOOPBACK
+        for number, (address, prefix) in enumerate(hosts[1:], 1):
+            (home := folder / f"worker-{number}").mkdir(exist_ok=True)
             own = {"SPARK_LOCAL_DIRS": str(home / "scratch"), "TMPDIR": str(home), **(env or {})}
-            command = [*wrapper, start, "org.apache.spark.deploy.worker.Worker", url]
+            command = [*prefix, *wrapper, start, "org.apache.spark.deploy.worker.Worker", url]
             command += ["--cores", 1, "--memory", "4g", "--webui-port", 0, "-d", home / "work"]
             environment = spark_environment(address) | own
             workers.append(running.enter_context(server(command, home / "log", environment)))
-        wait_for(lambda: log.read_text().count("Registering worker") == 2)
+        wait_for(lambda: log.read_text().count("Registering worker") == len(workers))
         yield url, workers

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from benchmarks.measure import Usage, measure, score
+from benchmarks.standalone import spark_environment, standalone
 
 WINDOW, MIN_COUNT, EPOCHS = 15, 5, 15
 
@@ -20,8 +21,8 @@ class Result:
     scores: dict[str, float]
 
 
-def release(corpus: Path, dim: int, folder: Path, checkout: Path) -> Result:
-    return ours(corpus, dim, folder, prefix=["env", f"PYTHONPATH={checkout}"])
+def release(corpus: Path, dim: int, folder: Path, checkout: Path, *flags: object) -> Result:
+    return ours(corpus, dim, folder, *flags, prefix=["env", f"PYTHONPATH={checkout}"])
 
 
 def ours(
@@ -43,6 +44,15 @@ def ours(
     took = re.findall(r"^\S+ (.+) took ([\d.]+) s$", usage.log, re.MULTILINE)
     stages = {stage.lower(): float(seconds) for stage, seconds in took}
     return Result(usage.seconds, stages, usage.peak_bytes, score(folder / "out/vectors.txt"))
+
+
+def on_two_executors(corpus: Path, dim: int, folder: Path, *flags: object) -> Result:
+    """The cluster is running already, but its executors are not. Their memory is not measured."""
+    with standalone(folder) as (url, _):
+        environment = spark_environment() | {"PYSPARK_PYTHON": sys.executable}
+        prefix = ["env", *(f"{k}={v}" for k, v in environment.items() if "SPARK" in k)]
+        cluster = "--master", url, "--conf=spark.executor.memory=2g", "--conf=spark.cores.max=2"
+        return ours(corpus, dim, folder, *cluster, *flags, prefix=prefix)
 
 
 def stanford_counts(corpus: Path, folder: Path, programs: Path) -> dict[str, Usage]:

@@ -18,13 +18,12 @@ environment=$folder/environment
 python=$("${PYTHON:-python3}" -c 'import os, sys; print(os.path.realpath(sys.executable))')
 "$python" -m venv "$environment"
 "$environment/bin/pip" install --quiet --no-deps "$project" "$@"
-# The cluster brings its own PySpark, which delta-spark would otherwise pull in.
-"$environment/bin/pip" install --quiet --no-deps delta-spark "$@"
+# The cluster brings its own PySpark.
 "$environment/bin/python" -I - >"$folder/requirements.txt" <<'PYTHON'
 from importlib.metadata import requires
 
 for library in requires("glove-spark"):
-    if not library.startswith(("pyspark", "delta-spark")) and "extra ==" not in library:
+    if not library.startswith("pyspark") and "extra ==" not in library:
         print(library)
 PYTHON
 "$environment/bin/pip" install --quiet --no-warn-conflicts -r "$folder/requirements.txt" "$@"

@@ -240,3 +240,8 @@ def check_file_writable(file: Location, overwrite: bool) -> None:
 
 def is_remote(name: str) -> bool:
     return bool(SCHEME.match(name)) and not name.startswith("file:")
+
+
+def plain_path(uri: str) -> str:
+    """Take the scheme off a local URI, and leave any other as it is."""
+    return uri.removeprefix("file://")

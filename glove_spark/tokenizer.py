@@ -26,6 +26,19 @@ class Tokenizer:
         """Lower-case text and compose its accents. Queries do this to a word that is not found."""
         return unicodedata.normalize("NFC", text.lower())
 
+    @classmethod
+    def fold_all(cls, texts: pa.LargeStringArray) -> pa.LargeStringArray:
+        """Do the same to many, in which bytes that are not UTF-8 become U+FFFD."""
+        import pyarrow.compute as pc  # It is slow to load, and queries do not need it.
+
+        is_other, lowered = pc.invert(pc.string_is_ascii(texts)), pc.ascii_lower(texts)
+        if not is_other.true_count:
+            return lowered
+        # Arrow's own lower-casing ignores context, and would misspell every Greek final sigma.
+        others = texts.filter(is_other).view(pa.large_binary()).to_pylist()
+        folded = [cls.fold(text.decode(errors="replace")) for text in others]
+        return pc.replace_with_mask(lowered, is_other, pa.array(folded, texts.type))
+
     def spell(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
         """Spell text as its tokens will be."""
         return texts
@@ -41,12 +54,7 @@ class WordTokenizer(Tokenizer):
     """Takes runs of letters and digits, folded."""
 
     def spell(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:
-        import pyarrow.compute as pc  # It is slow to load, and queries do not need it.
-
-        if pc.all(pc.string_is_ascii(texts)).as_py():
-            return pc.ascii_lower(texts)
-        # Arrow's own lower-casing ignores context, and would misspell every Greek final sigma.
-        return pa.array(map(self.fold, texts.to_pylist()), pa.large_string(), size=len(texts))
+        return self.fold_all(texts)
 
     def roles(self) -> Bytes:
         roles = np.full(_CODE_POINTS, SEPARATES, np.uint8)

@@ -52,3 +52,9 @@ def finished(spark, topics, tmp_path_factory):
     out = tmp_path_factory.mktemp("run")
     glove_spark.run(spark, topics, out, training=glove_spark.TrainSettings(dim=8))
     return out
+
+
+@pytest.fixture
+def in_tasks(monkeypatch):
+    """Train in Spark's tasks, as on a cluster, though the session is local."""
+    monkeypatch.setattr("glove_spark.training.runner.trains_in_driver", lambda _: False)

@@ -133,6 +133,7 @@ def test_tasks_whose_workers_are_killed_are_retried(spark, topics, tmp_path):
     run(spark, topics, tmp_path / "calm", training=TrainSettings(dim=8, epochs=6, partitions=4))
     command = [*COMMAND, "run", topics, "--out", tmp_path / "out", "--master=local[2,8]"]
     command += ["--dim=8", "--epochs=6", "--partitions=4", "--conf=spark.log.level=WARN"]
+    command += ["--conf=spark.executor.pyspark.memory=8g"]  # So that training has tasks too.
     log = tmp_path / "log"
 
     def kill_workers():

@@ -20,10 +20,10 @@ from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.model import Model
 from glove_spark.storage.paths import locate
-from glove_spark.training.executors import Executors, on_executors
 from glove_spark.training.memory import require_memory
 from glove_spark.training.recipe import choose_grid
-from glove_spark.training.shards import shard_ids
+from glove_spark.training.runner import Runner, running
+from glove_spark.training.shards import as_slice, shard_ids
 from glove_spark.vectors.publishing import save_vectors
 
 _MOST_BLOCKS = 32
@@ -54,12 +54,12 @@ def svd(
     require_memory(square, width // 2, measure_budget(spark))  # It holds half of what Adam does.
     grid = make_grid(counts.words, square.partitions, min(square.blocks, _MOST_BLOCKS), shape[1])
     with drafting(locate(out, spark), "model", overwrite) as draft:
-        with on_executors(spark, counts, grid, wanted, progress) as executors:
-            pairs = executors.lay_out().cells
+        with running(spark, counts, grid, wanted, progress) as runner:
+            pairs = runner.lay_out().cells
             with progress.stage("Factorising", "iteration"):
                 if settings.transform == "ppmi":
-                    _send_shifts(executors, grid, settings.smoothing, width)
-                multiply = partial(_multiply, executors, grid, settings.transform)
+                    _send_shifts(runner, grid, settings.smoothing, width)
+                multiply = partial(_multiply, runner, grid, settings.transform)
                 left, values, iterations = truncated_svd(
                     multiply, shape, dim, settings.seed, progress
                 )
@@ -75,23 +75,26 @@ def svd(
         return save_vectors(draft, counts.vocabulary(), [vectors], facts, progress)
 
 
-def _multiply(executors: Executors, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:
+def _multiply(runner: Runner, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:
     width = dense.shape[1]
-    spans = dict(shard_ids(grid, width))
-    shards = ((key, dense[ids]) for key, ids in spans.items() if key.side != side)
+    spans = {key: as_slice(ids) for key, ids in shard_ids(grid, width).items()}
+    for key, span in spans.items():
+        if key.side != side:
+            runner.send(key, partial(dense.__getitem__, span))
     keys = [key for key in spans if key.side == side]
     product = np.empty((grid[side].ids, width), np.float32)
-    for shard in executors.run(Product(grid, transform, side, width), shards, keys, width):
+    for shard in runner.run(Product(grid, transform, side, width), keys):
         product[spans[shard.key]] = shard.values
     return product
 
 
-def _send_shifts(executors: Executors, grid: Grid, smoothing: float, width: int) -> None:
+def _send_shifts(runner: Runner, grid: Grid, smoothing: float, width: int) -> None:
     """PMI = log X_ik - log X_i - log P(k), with P(k) smoothed as in Levy et al. 2015."""
     ones = [np.ones((axis.ids, 1), np.float32) for axis in reversed(grid)]
     words, contexts = (
-        _multiply(executors, grid, "raw", n, ones[n])[:, 0].astype(float) for n in (0, 1)
+        _multiply(runner, grid, "raw", n, ones[n])[:, 0].astype(float) for n in (0, 1)
     )
     smoothed = np.where(contexts > 0, contexts**smoothing, 0)
     shifts = [np.log(x.clip(1e-300)).astype(np.float32) for x in (words, smoothed / smoothed.sum())]
-    executors.send_constants(lambda side, ids: shifts[side][ids], width)
+    for key, ids in shard_ids(grid, width).items():
+        runner.send_constant(key, shifts[key.side][as_slice(ids)])

@@ -1,7 +1,7 @@
 """Multiplying one partition of the transformed counts by a dense matrix. Spark is not involved."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -13,7 +13,7 @@ from glove_spark.kernels.layout import Columns, with_slots
 from glove_spark.kernels.simd import as_rows, load, store
 from glove_spark.kernels.tile_files import TileFiles, Tiles
 from glove_spark.threads import map_ahead
-from glove_spark.training.shards import Shard, shard_ids
+from glove_spark.training.shards import Shard, ShardKey, Stripes, Values, shard_ids
 
 TRANSFORMS = ("raw", "sqrt", "log", "ppmi")
 _RAW, _SQRT, _LOG, _PPMI = range(4)
@@ -28,23 +28,28 @@ class Product:
     side: int
     width: int
 
+    @property
+    def row_bytes(self) -> int:
+        return 4 * self.width
+
+    def add(self, key: ShardKey, total: Values | None, values: Values) -> Values:
+        return values if total is None else total + values
+
+    def finish(self, key: ShardKey, total: Values) -> Values:
+        return total
+
     def __call__(
-        self,
-        partition: int,
-        files: TileFiles,
-        stripes: Sequence[Sequence[Floats]],
-        shifts: Sequence[Sequence[Floats]],
-        threads: int,
+        self, partition: int, files: TileFiles, sent: Stripes, constants: Stripes, threads: int
     ) -> Iterator[Shard]:
-        """`stripes` has the other side's rows of M. PMI is log X less the two `shifts`."""
+        """`sent` has the other side's rows of M. PMI is log X less the two sides' `constants`."""
         grid, side, own = self.grid, self.side, self.grid.stripes_of(partition)
         slots = [axis.slots(stripe) for axis, stripe in zip(grid, own, strict=True)]
         sizes = [axis.blocks * axis.block_size for axis in grid]
         columns = Columns(self.width)
-        dense = [columns.pad(*each) for each in zip(sizes, slots, stripes, strict=True)]
+        dense = [columns.pad(*each) for each in zip(sizes, slots, sent, strict=True)]
         less = [np.zeros(size, np.float32) for size in sizes]
         for each in (0, 1):
-            for own_slots, shard in with_slots(slots[each], shifts[each]):
+            for own_slots, shard in with_slots(slots[each], constants[each]):
                 less[each][own_slots] = shard
         transform, (words, contexts) = TRANSFORMS.index(self.transform), map(as_rows, dense)
         numbers = np.arange(grid.blocks**2).reshape(grid.blocks, -1)
@@ -56,9 +61,9 @@ class Product:
                 )
 
         list(map_ahead(multiply, np.ascontiguousarray(numbers.T if side else numbers), threads))
-        for key, ids in shard_ids(grid, self.width):
+        for key, ids in shard_ids(grid, self.width).items():
             if key[:2] == (side, own[side]):
-                rows = slots[side][key.start :][: len(range(grid[side].ids)[ids])]
+                rows = slots[side][key.start :][: len(ids)]
                 yield Shard(key, partition, dense[side][rows, columns.vector])
 
 

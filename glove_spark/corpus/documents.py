@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import cached_property, partial, reduce
 from typing import Any, NamedTuple
 
 from pyspark.sql import DataFrame, SparkSession
@@ -54,6 +54,10 @@ class Documents:
     def size(self) -> float:
         """The bytes of its files, if they are known."""
         return sum(file.status.size for file in self.files) or math.inf
+
+    @cached_property
+    def uris(self) -> set[str]:
+        return {file.location.uri for file in self.files}
 
     def facts(self) -> dict[str, Any]:
         return {"corpus_files": len(self.files) + self.table_files, "corpus": self.table}

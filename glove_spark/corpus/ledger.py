@@ -1,15 +1,12 @@
 """What some counts have already counted, so that nothing is added to them twice."""
 
 import hashlib
-from typing import Any
 
 from msgspec import Struct, field
 from pyspark.sql import DataFrame
 from pyspark.sql import functions as sql
 
 from glove_spark.corpus.files import File
-from glove_spark.errors import GloveError
-from glove_spark.spark.delta import Table
 
 _END_BYTES = 1 << 20
 
@@ -23,8 +20,13 @@ class SeenFile(Struct, array_like=True):
 
 
 class SeenTable(Struct):
+    """A Delta table as it was last counted. Release 0.2.0 kept only the first two."""
+
     id: str
     version: int
+    rows: int | None = None
+    files: bytes | None = None
+    """`Table.file_hashes`, as little-endian int64."""
 
 
 class Sample(Struct):
@@ -72,36 +74,6 @@ class Ledger(Struct):
             "rows {} {}".format(*frame.select(sql.count("*"), sql.sum(hashes)).collect()[0])
             in self.end_fingerprints
         )
-
-    def new_rows(self, table: Table, table_id: str, version: int) -> DataFrame | None:
-        """Return the rows that the table gained up to `version`, or None if it gained none."""
-        seen = self.tables.get(table.uri) or next(
-            (entry for entry in self.tables.values() if entry.id == table_id), None
-        )
-        if not seen:
-            self.tables[table.uri] = SeenTable(table_id, version)
-            return table.read(version)
-
-        def refusal(reason: str) -> GloveError:
-            return GloveError(
-                f"{table.uri} was counted at version {seen.version}, but {reason}. Counts "
-                "cannot be taken back, so count it again without --append."
-            )
-
-        if seen.id != table_id:
-            raise refusal("another table has replaced it")
-        if version <= seen.version:
-            return None
-        changes = list(table.changes(seen.version, version, of_rows=True))
-        if len(changes) != version - seen.version:
-            raise refusal("its log no longer goes back that far")
-        fresh: dict[str, Any] = {}
-        for number, added, removed in changes:
-            if not removed <= fresh.keys():
-                raise refusal(f"version {number} changed or deleted older rows")
-            fresh = {path: file for path, file in fresh.items() if path not in removed} | added
-        seen.version = version
-        return table.read_files(version, list(fresh.values())) if fresh else None
 
 
 def _end_fingerprint(file: File) -> str:

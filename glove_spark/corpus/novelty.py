@@ -12,6 +12,7 @@ from glove_spark.corpus.sources import FRAME, from_files
 from glove_spark.corpus.survey import Survey, source_key, survey_corpus
 from glove_spark.errors import GloveError
 from glove_spark.file_types import COMPRESSIONS
+from glove_spark.location import plain_path
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.stage import spark_stage
@@ -111,7 +112,7 @@ def _check_names(
         if seen.fingerprint in given:
             continue
         if name in new and not allow:
-            raise GloveError(f"{_shown(name)} was counted before, and has changed. {_REMEDY}")
+            raise GloveError(f"{plain_path(name)} was counted before, and has changed. {_REMEDY}")
         if seen.fingerprint not in ledger.end_fingerprints:
             continue
         rival = folders.get(name.rpartition("/")[0])
@@ -123,14 +124,14 @@ def _check_names(
 
 def _is_gone(name: str, documents: Documents) -> bool:
     """Take a counted file whose text is not in the corpus. One that is listed has lost it."""
-    is_listed = any(file.location.uri == name for file in documents.files)
+    is_listed = name in documents.uris
     return is_listed or not locate(name, documents.spark).exists()
 
 
 def _unsampled(earlier: str, new: str) -> GloveError:
     return GloveError(
-        f"{_shown(earlier)} is gone or was copied, and release 0.2.0 kept too little of it to tell "
-        f"whether {_shown(new)} repeats its text. If not, add --allow-overlap."
+        f"{plain_path(earlier)} is gone or was copied, and release 0.2.0 kept too little of it to "
+        f"tell whether {plain_path(new)} repeats its text. If not, add --allow-overlap."
     )
 
 
@@ -161,12 +162,10 @@ def _refuse_overlap(
             shared, limit = own & extended, if_gone
         if len(shared) >= limit:
             worst = max(new, key=lambda n: len(shared & {*new[n].repeated, *new[n].extended}))
-            earlier = "an earlier DataFrame" if sample.source == FRAME else _shown(sample.source)
-            raise GloveError(
-                f"{_shown(worst)} has text that was counted before: this append would repeat about "
-                f"{len(shared) / len(own):.0%} of {earlier}. {_REMEDY}"
+            earlier = (
+                "an earlier DataFrame" if sample.source == FRAME else plain_path(sample.source)
             )
-
-
-def _shown(uri: str) -> str:
-    return uri.removeprefix("file://")
+            raise GloveError(
+                f"{plain_path(worst)} has text that was counted before: this append would repeat "
+                f"about {len(shared) / len(own):.0%} of {earlier}. {_REMEDY}"
+            )

@@ -30,10 +30,11 @@ from glove_spark.corpus.formats import LINE_END, format_named
 from glove_spark.corpus.heads import read_head, screen_files
 from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.ledger import Ledger
+from glove_spark.corpus.new_rows import new_rows
 from glove_spark.corpus.splits import Split, share_out
 from glove_spark.errors import GloveError
 from glove_spark.file_types import format_of
-from glove_spark.location import LocalLocation, PathLike, is_delta_table
+from glove_spark.location import LocalLocation, PathLike, is_delta_table, plain_path
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
 from glove_spark.spark.delta import Table, require_delta
@@ -92,7 +93,7 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
     if (wanted := settings.corpus_version) is not None and wanted > version:
         raise GloveError(f"{table.uri} has no version {wanted}. Its latest is {version}.")
     version = version if wanted is None else wanted
-    if (rows := ledger.new_rows(table, table_id, version)) is None:
+    if (rows := new_rows(ledger, table, table_id, version)) is None:
         return Documents(table.spark, [])
     source = _table(rows, settings, table.uri, sql.lit(quote(table.uri)))
     facts = {"table": table.uri, "id": table_id, "version": version}
@@ -115,7 +116,7 @@ def from_files(
         splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
         splits &= file.is_visible and not settings.skip_bad_records
         if isinstance(file.location, LocalLocation) and not splits:
-            path = file.location.uri.removeprefix("file://")
+            path = plain_path(file.location.uri)
             local.append(Split(path, kind, file.status.size, boundary))
         else:
             remote.setdefault((kind, streams), []).append(file)

@@ -21,10 +21,12 @@ from glove_spark.storage.tables import PairTable
 PARTS_SCHEMA = "route int, part binary"
 
 _MOST_BUCKETS = 4096
+_ALWAYS_USED, _LEAST_FILLED = 8, 1 / 16
 
 
 def choose_buckets(wanted: float, slots: int) -> int:
-    """Round up to whole waves of tasks."""
+    """Round up to whole waves of tasks, but leave slots idle rather than make many tiny ones."""
+    slots = min(slots, max(_ALWAYS_USED, math.ceil(wanted / _LEAST_FILLED)))
     return min(max(1, math.ceil(wanted / slots)) * slots, _MOST_BUCKETS)
 
 

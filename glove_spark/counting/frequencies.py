@@ -9,6 +9,7 @@ from pyspark.sql import functions as sql
 
 from glove_spark.errors import reporting_damage
 from glove_spark.location import Location
+from glove_spark.spark.versions import collect_arrow
 
 _SCHEMA = "word string, frequency long, earlier long"
 _SUMS = ("frequency", "earlier")
@@ -23,7 +24,7 @@ def add_frequencies(
     """Add tasks' sums to the words in the folder `old`. Store the totals in `new`; return them."""
     fresh = fresh.withColumn("earlier", sql.lit(0).cast("long"))
     if old and corpus_bytes + sum(old.sizes().values()) <= _MOST_ON_THE_DRIVER:
-        return _on_the_driver(old, new, fresh.toArrow())
+        return _on_the_driver(old, new, collect_arrow(fresh))
     reader = fresh.sparkSession.read.schema(_SCHEMA)
     if old:
         fresh = fresh.union(reader.parquet(old.pattern).withColumn("earlier", sql.col("frequency")))

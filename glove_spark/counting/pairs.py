@@ -26,6 +26,7 @@ from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.stream import id_stream, keep_chances, look_up, segments
 from glove_spark.kernels.windows import Packed, Window, make_window, sum_windows
+from glove_spark.kernels.word_table import WordTable
 from glove_spark.settings import CountSettings
 from glove_spark.spark.resources import task_slots
 from glove_spark.spark.task_results import partition_number
@@ -125,14 +126,10 @@ def to_ids(
     chunks: Iterable[Chunk], vocabulary: Vocabulary, settings: CountSettings, threads: int
 ) -> Iterator[Ints]:
     """Turn documents into a `stream.id_stream`."""
+    words, tokenizer = WordTable(vocabulary.words), settings.get_tokenizer()
 
-    def look_up_all(group: list[Chunk]) -> list[tuple[Ints, Ints, bool]]:
-        found = look_up(
-            [tokens_of(chunk, settings.get_tokenizer()) for chunk in group], vocabulary.words
-        )
-        return [(*own, chunk.continues) for own, chunk in zip(found, group, strict=True)]
+    def ids_of(chunk: Chunk) -> tuple[Ints, Ints, bool]:
+        return *look_up(tokens_of(chunk, tokenizer), words), chunk.continues
 
-    enough = min(100 * len(vocabulary), 48 << 20)  # To repay building the words' hash table.
-    groups = in_groups(even_chunks(chunks), lambda chunk: chunk.documents.nbytes, enough)
-    ids = (chunk for group in map_ahead(look_up_all, groups, threads) for chunk in group)
+    ids = map_ahead(ids_of, even_chunks(chunks), threads)
     return id_stream(ids, keep_chances(vocabulary.frequencies, settings.subsample), settings.seed)

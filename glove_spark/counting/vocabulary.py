@@ -19,6 +19,7 @@ from glove_spark.errors import GloveError
 from glove_spark.kernels.splitting import tokenize
 from glove_spark.progress import Progress
 from glove_spark.settings import CountSettings
+from glove_spark.spark.versions import collect_arrow
 from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.storage.word_lists import read_word_list
@@ -146,7 +147,7 @@ def _contenders(
     kept = totals.where(sql.col("frequency") >= least)
     if most and most <= _LARGEST_LIMIT and not earlier:
         kept = kept.orderBy(sql.desc("frequency"), "word").limit(most + spare)
-    return kept.toArrow()
+    return collect_arrow(kept)
 
 
 def _extended(

@@ -23,6 +23,7 @@ from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountsFormat
 from glove_spark.spark.resources import economize_addresses
 from glove_spark.spark.stage import explained_failures, spark_stage
+from glove_spark.spark.versions import collect_arrow
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.paths import locate
@@ -138,7 +139,7 @@ def _from_table(table: DataFrame, entries: WordList | None) -> _Import:
     """Without a vocabulary, the mean of a word's row and column sums stands for its frequency."""
     sides = table.select(sql.explode(sql.array("word", "context")).alias("word"), "count")
     sums = sides.groupBy("word").agg(sql.sum("count").alias("sum"), sql.count("*").alias("cells"))
-    seen = sums.toArrow().sort_by("word")
+    seen = collect_arrow(sums).sort_by("word")
     if not len(seen):
         raise GloveError("The table of counts has no rows. Check the path.")
     tokens = sum(entries.counts) if entries and entries.counts else None

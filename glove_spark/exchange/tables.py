@@ -31,11 +31,12 @@ def read_table(
         )
     numbered = frame.toDF(*map(str, range(len(names))))
     word, context, count = (sql.col(str(names.index(name))) for name in _COLUMNS)
-    word, context, number = word.cast("string"), context.cast("string"), count.try_cast("double")
+    word, context = word.cast("string"), context.cast("string")
+    number = sql.expr(f"try_cast(`{names.index('count')}` as double)")
     rows = numbered.where(sql.coalesce(word, context, count.cast("string")).isNotNull())
     sound = number.between(LEAST_COUNT, MOST_COUNT)
-    for text in (word, context):  # Spark's CSV reader turns bytes that are not UTF-8 into U+FFFD.
-        sound &= (text != "") & sql.is_valid_utf8(text) & ~text.contains("\ufffd")
+    for text in (word, context):  # A pattern sees bytes that are not UTF-8 as U+FFFD.
+        sound &= (text != "") & ~text.rlike("\ufffd")
     if bad := rows.where(~sql.coalesce(sound, sql.lit(False))).select(word, context, count).head():
         raise GloveError(
             f"The table's first bad record is {str(tuple(bad))[:200]}. Each needs a word and a "

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
-from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -39,6 +38,12 @@ _VISITS_AT_ONCE = 1 << 13
 _VISIT = np.dtype([("row", "u4"), ("column", "u4"), ("log", "f4"), ("weight", "f4")])
 """A cell, or a sample of the unseen pairs. A sample's weight is negated, to tell them apart."""
 
+_TURN = np.dtype(
+    [("tile", "i8"), ("epoch", "i8"), ("sample_start", "i8"), ("cost", "f8"), ("rate", "f4")],
+    align=True,
+)
+"""One tile's part in a `Step`."""
+
 
 class Scratch(NamedTuple):
     """One thread's working arrays. All but `visits` have an item for each column of a tile."""
@@ -71,26 +76,23 @@ class CpuKernel:
             )
             for _ in range(self.threads)
         ]
-        costs, tile_costs = np.zeros(len(steps)), np.zeros(blocks**2)
+        turns = np.zeros((len(steps), blocks), _TURN)
+        for own, step in zip(turns, steps, strict=True):
+            own["tile"], own["rate"], own["epoch"] = step.tiles, step.rate, step.epoch
+            own["sample_start"] = step.sample_starts[step.tiles]
 
-        def train(step: Step, share: Ints, scratch: Scratch) -> None:
-            for order, tiles in files.visit(share):
-                _train_tiles(
-                    step._replace(tiles=order),
-                    tiles,
-                    stripes[0],
-                    stripes[1],
-                    rule,
-                    scratch,
-                    tile_costs,
-                )
+        def train(share: Records, scratch: Scratch) -> None:
+            for order, tiles in files.visit(share["tile"]):
+                own, share = share[: len(order)], share[len(order) :]
+                _train_tiles(own, tiles, stripes[0], stripes[1], rule, scratch)
 
-        with ThreadPoolExecutor(self.threads) as pool:
-            for number, step in enumerate(steps):
-                shares = np.array_split(step.tiles, self.threads)
-                list(pool.map(partial(train, step), shares, scratches))
-                costs[number] = tile_costs[step.tiles].sum()
-        return costs
+        if self.threads == 1:  # It need not wait for others after each step.
+            train(turns.ravel(), scratches[0])
+        else:
+            with ThreadPoolExecutor(self.threads) as pool:
+                for own in turns:
+                    list(pool.map(train, np.array_split(own, self.threads), scratches))
+        return np.asarray(turns["cost"].sum(axis=1))
 
 
 def _in_registers(stripe: Stripe) -> Stripe:
@@ -102,43 +104,42 @@ def _in_registers(stripe: Stripe) -> Stripe:
 
 @kernel
 def _train_tiles(
-    step: Step,
+    turns: Records,
     tiles: Tiles,
     words: Stripe,
     contexts: Stripe,
     rule: Rule,
     scratch: Scratch,
-    costs: Doubles,
 ) -> None:
-    """Take one step on each tile, and record its ``sum(f * error^2)`` in `costs`."""
+    """Take one step on each tile, and record its ``sum(f * error^2)``."""
     blocks = len(words.block_sizes)
     height, width = len(words.parameters) // blocks, len(contexts.parameters) // blocks
-    for tile in step.tiles:
+    for turn in turns:
+        tile, rate = turn["tile"], turn["rate"]
         top, left = tile // blocks * height, tile % blocks * width
         rows, columns = words.block_sizes[tile // blocks], contexts.block_sizes[tile % blocks]
         offsets = tiles.offsets[(tile - tiles.first) * height :]
         scales = words.visit_scales[top : top + rows], contexts.visit_scales[left : left + columns]
         scratch.last_row[:] = -1
-        row, costs[tile] = 0, 0.0
+        row = 0
         while row < rows:  # Listing the visits first keeps unpredictable branches out of the sums.
-            row, listed = _list_visits(step, tile, row, offsets, tiles.cells, scales, rule, scratch)
-            costs[tile] += _visit(
-                listed, words, top, contexts.parameters[left:], rule, step.rate, scratch
+            row, listed = _list_visits(turn, row, offsets, tiles.cells, scales, rule, scratch)
+            turn["cost"] += _visit(
+                listed, words, top, contexts.parameters[left:], rule, rate, scratch
             )
         for column in range(columns):
             if scratch.weights[column] >= 0:
                 _prefetch(contexts, left + column + 3, rule)
                 prefetch(scratch.gradients, column + 3)
                 gradient, weight = load(scratch.gradients, column), scratch.weights[column]
-                _step(contexts, left + column, gradient, weight, rule, step.rate)
+                _step(contexts, left + column, gradient, weight, rule, rate)
                 store(scratch.gradients, column, 0)
                 scratch.weights[column] = -1
 
 
 @inline
 def _list_visits(
-    step: Step,
-    tile: int,
+    turn: Any,
     row: int,
     offsets: Ints,
     cells: Records,
@@ -149,10 +150,10 @@ def _list_visits(
     """List this epoch's visits of some rows from `row` on. Return the next row, and how many."""
     row_scales, column_scales = scales
     visits, last_row, listed = scratch.visits, scratch.last_row, np.uint64(0)
-    columns, epoch, first = len(column_scales), np.uint64(step.epoch), offsets[0]
+    columns, epoch, first = len(column_scales), np.uint64(turn["epoch"]), offsets[0]
     samples = min(rule.unseen_samples, columns)
     stride = min(rule.sample_stride, samples)
-    start = (step.sample_starts[tile] + row * stride) % max(columns, 1)
+    start = (turn["sample_start"] + row * stride) % max(columns, 1)
     while row < len(row_scales) and listed < _VISITS_AT_ONCE:
         scale = row_scales[np.uint64(row)]
         for at in range(offsets[np.uint64(row)], offsets[np.uint64(row + 1)]):

@@ -70,6 +70,13 @@ class Grid(NamedTuple):
         largest = max(self.words.block_size, self.contexts.block_size)
         return np.dtype(np.uint16 if largest <= 1 << 16 else np.uint32)
 
+    def partitions_with(self, side: int, stripe: int) -> range:
+        """Return the partitions that have a replica of a stripe."""
+        across = self.contexts.stripes
+        if side == 0:
+            return range(stripe * across, (stripe + 1) * across)
+        return range(stripe, self.partitions, across)
+
     def stripes_of(self, partition: int) -> tuple[int, int]:
         return divmod(partition, self.contexts.stripes)
 

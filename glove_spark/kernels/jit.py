@@ -60,3 +60,14 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
             builder.call(hint, [builder.gep(start, [int32(offset)]), read, keep, as_data])
 
     return numba.void(array, index), emit
+
+
+@intrinsic
+def eight_bytes(_: Any, text: Any, index: Any) -> Any:
+    """Read ``text[index : index + 8]`` as one little-endian number."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        start = builder.gep(context.make_array(text)(context, builder, args[0]).data, [args[1]])
+        return builder.load(builder.bitcast(start, ir.IntType(64).as_pointer()), align=1)
+
+    return numba.uint64(text, index), emit

@@ -1,5 +1,6 @@
 """Sums over each row and column of a partition, and what training takes from them."""
 
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -25,6 +26,11 @@ class Targets(NamedTuple):
 
 def row_sums(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> list[Doubles]:
     """Return, for each side, (rows, 3): the sums of ``f * (log X - mean_log)``, of f and of 1."""
+    both = files.remembered("row-sums", partial(_add_up, grid, targets, files, threads))
+    return np.split(both.reshape(-1, 3), [grid.blocks * grid.words.block_size])
+
+
+def _add_up(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> Doubles:
     blocks = np.arange(grid.blocks)
     sums = [np.zeros((axis.blocks, axis.block_size, 3)) for axis in grid]
 
@@ -35,7 +41,7 @@ def row_sums(grid: Grid, targets: Targets, files: TileFiles, threads: int) -> li
     for shift in blocks:  # One diagonal at a time, so that threads share no row.
         diagonal = blocks * len(blocks) + np.roll(blocks, shift)
         list(map_ahead(add, np.array_split(diagonal, threads), threads))
-    return [side.reshape(-1, 3) for side in sums]
+    return np.concatenate(sums, axis=None)
 
 
 def bias_offsets(sums: Doubles, other: Axis, targets: Targets) -> Doubles:

@@ -1,41 +1,52 @@
 """The sizes of what training holds and moves, which its plans share with it."""
 
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import DTypeLike
+
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.layout import Columns
 
 SHARD_BYTES = 16 << 20
-"""The model travels in shards of this size, in both directions."""
+"""The model travels in shards of as many rows as take this much in float32."""
 
 SHARDS_AT_ONCE = 8
 """The driver never fetches more than this many times `SHARD_BYTES` in one job."""
 
 
-def row_bytes(dim: int) -> int:
-    """Size a row of the model: a vector, its bias, and the optimiser's state."""
-    return 4 * Columns(dim).packed_width
+class Precision(NamedTuple):
+    """The kinds of number in which vectors travel."""
+
+    sent: DTypeLike
+    change: DTypeLike
 
 
-def model_bytes(words: int, dim: int) -> int:
-    return 2 * words * row_bytes(dim)
+def precision_of(grid: Grid) -> Precision:
+    """Round what travels, by far less than averaging blurs it. A lone partition stays exact."""
+    if grid.partitions == 1:
+        return Precision(np.float32, np.float32)
+    return Precision(np.int16, np.int8)
 
 
-def replica_bytes(grid: Grid, dim: int) -> int:
-    """Size the stripes of all partitions together."""
-    return row_bytes(dim) * (
-        grid.words.ids * grid.contexts.stripes + grid.contexts.ids * grid.words.stripes
-    )
+def model_bytes(words: int, dim: int, kind: DTypeLike = np.float32) -> int:
+    """Size both sides: vectors, biases and the optimiser's state."""
+    return 2 * words * Columns(dim).packed_bytes(kind)
 
 
-def is_collected(grid: Grid, dim: int) -> bool:
-    """Say whether all partitions' results are few enough for the driver to sum them itself."""
-    return replica_bytes(grid, dim) <= SHARDS_AT_ONCE * SHARD_BYTES
+def replica_rows(grid: Grid) -> int:
+    """Count the rows in the stripes of all partitions together."""
+    return grid.words.ids * grid.contexts.stripes + grid.contexts.ids * grid.words.stripes
 
 
-def is_sent_whole(words: int, dim: int) -> bool:
-    """Say whether sending every task the model is cheaper than building each its own function."""
-    return model_bytes(words, dim) <= SHARDS_AT_ONCE * SHARD_BYTES
+def replica_bytes(grid: Grid, dim: int, kind: DTypeLike) -> int:
+    return replica_rows(grid) * Columns(dim).packed_bytes(kind)
+
+
+def is_collected(grid: Grid, row_bytes: int) -> bool:
+    """Say whether all partitions' results are few enough for the driver to combine them."""
+    return replica_rows(grid) * row_bytes <= SHARDS_AT_ONCE * SHARD_BYTES
 
 
 def shard_rows(dim: int) -> int:
-    """Count the rows of a shard. On their way back they have one column more than the model's."""
-    return SHARD_BYTES // (row_bytes(dim) + 4)
+    return SHARD_BYTES // Columns(dim).packed_bytes()

@@ -4,16 +4,15 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from glove_spark.arrays import Doubles, Ints
 from glove_spark.kernels.hashes import scramble
 from glove_spark.kernels.jit import kernel
+from glove_spark.kernels.word_table import UNKNOWN, WordTable
 
 BREAK = -1
 """Stands between documents in a stream. No window crosses it."""
 
-_UNKNOWN = -1
 _OPENING = 1024
 
 
@@ -25,16 +24,12 @@ def keep_chances(frequencies: Ints, threshold: float) -> Doubles:
     return np.sqrt(np.minimum(1.0, threshold / shares))
 
 
-def look_up(documents: list[pa.LargeListArray], words: pa.Array) -> list[tuple[Ints, Ints]]:
-    """Return each array's ids, and the lengths of its documents. One hash table serves them all.
+def look_up(documents: pa.LargeListArray, words: WordTable) -> tuple[Ints, Ints]:
+    """Return the tokens' ids, and the lengths of the documents.
 
     Unlike a query, a token must match exactly, since the tokeniser has spelled it already.
     """
-    tokens = pa.chunked_array([part.flatten() for part in documents], pa.large_string())
-    ids = pc.fill_null(pc.index_in(tokens, value_set=words.cast(tokens.type)), _UNKNOWN).to_numpy()
-    ends = np.cumsum([len(chunk) for chunk in tokens.chunks])
-    lengths = (np.asarray(pc.list_value_length(part)) for part in documents)
-    return list(zip(np.split(ids, ends[:-1]), lengths, strict=True))
+    return words.find(documents.flatten()), np.diff(documents.offsets)
 
 
 def id_stream(
@@ -92,7 +87,7 @@ def _fill(
         for at in range(start, start + length):
             word = ids[at]
             state += step * np.uint64(word + 2)
-            if word != _UNKNOWN and (
+            if word != UNKNOWN and (
                 chances[word] >= 1 or scramble(state) < chances[word] * 2.0**64
             ):
                 stream[size] = word

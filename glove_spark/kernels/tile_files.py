@@ -3,6 +3,7 @@
 import mmap
 import tempfile
 from collections.abc import Callable, Iterator
+from copy import copy
 from pathlib import Path
 from typing import Any, BinaryIO, NamedTuple
 
@@ -33,11 +34,11 @@ def tile_cell(grid: Grid) -> np.dtype[np.void]:
 
 
 class TileFiles:
-    """The folder that `tiles.assemble` wrote."""
+    """A partition's tiles, in a folder that `tiles.assemble` wrote."""
 
     def __init__(self, folder: Path, grid: Grid, most_mapped: int = 0) -> None:
         """Mapped bytes count as a process's memory, so few are, unless `most_mapped` allows it."""
-        self._folder = folder
+        self._folder, self._first, self._tiles = folder, 0, grid.blocks**2
         self._cells, self._offsets = folder / CELLS, folder / OFFSETS
         self._cell, self._height = tile_cell(grid), grid.words.block_size
         size = self._cells.stat().st_size + self._offsets.stat().st_size
@@ -45,14 +46,20 @@ class TileFiles:
         if size <= min(max(_MOST_MAPPED, most_mapped), address_space() / 8):
             self.whole = Tiles(0, mapped(self._offsets, np.uint64), mapped(self._cells, self._cell))
 
-    def remembered(self, name: str, compute: Callable[[], list[Doubles]]) -> list[Doubles]:
-        """Keep some arrays beside the tiles, so that only the first round computes them."""
-        if not (file := self._folder / f"{name}.npz").exists():
+    def of_partition(self, partition: int) -> "TileFiles":
+        """Turn to one of the partitions in a folder that has them all."""
+        files = copy(self)
+        files._first = partition * self._tiles
+        files.whole = self.whole and self.whole._replace(first=-files._first)
+        return files
+
+    def remembered(self, name: str, compute: Callable[[], Doubles]) -> Doubles:
+        """Keep an array beside the tiles, so that only the first round computes it."""
+        if not (file := self._folder / f"{name}-{self._first}").exists():
             with tempfile.NamedTemporaryFile(dir=self._folder, delete=False) as draft:
-                np.savez(draft, *compute())
+                draft.write(compute().data)
             Path(draft.name).replace(file)
-        with np.load(file) as arrays:
-            return list(arrays.values())
+        return np.fromfile(file)
 
     def visit(self, order: Ints) -> Iterator[tuple[Ints, Tiles]]:
         """Yield the tiles in `order` in runs, each with cells that include its own."""
@@ -61,13 +68,12 @@ class TileFiles:
             return
         with self._offsets.open("rb") as offsets_file, self._cells.open("rb") as cells_file:
             for k, tile in enumerate(order.tolist()):
-                offsets = _map(offsets_file, np.uint64, tile * self._height, self._height + 1)
+                top = (self._first + tile) * self._height
+                offsets = _map(offsets_file, np.uint64, top, self._height + 1)
                 start, stop = int(offsets[0]), int(offsets[-1])
                 cells = _map(cells_file, self._cell, start, stop - start, _POPULATE)
                 relative = offsets - offsets[0]
-                relative.flags.writeable = (
-                    False  # Or numba would compile the kernels a second time.
-                )
+                relative.flags.writeable = False  # Or numba would compile the kernels again.
                 yield order[k : k + 1], Tiles(tile, relative, cells)
 
 

@@ -34,27 +34,35 @@ def _dealt_cell(grid: Grid) -> np.dtype[np.void]:
     return np.dtype([("row", grid.index_type), ("column", grid.index_type), ("count", "f4")])
 
 
+class Dealer:
+    """Sorts cells by tile. Tiles are numbered through all partitions."""
+
+    def __init__(self, grid: Grid, triangular: bool) -> None:
+        self._grid, self._triangular, tiles = grid, triangular, grid.blocks**2
+        ids = np.arange(max(axis.ids for axis in grid))
+        # A cell's tile is its word's term plus its context's.
+        stripe, block, row = grid.words.place(ids)
+        words = np.column_stack([stripe * grid.contexts.stripes * tiles + block * grid.blocks, row])
+        stripe, block, row = grid.contexts.place(ids)
+        contexts = np.column_stack([stripe * tiles + block, row])
+        self._places = np.hstack([words, contexts]).astype(np.uint32)
+
+    def __call__(self, rows: Rows) -> TiledCells:
+        """A triangle is mirrored into the whole matrix."""
+        grid = self._grid
+        rows.require_within(grid.words.ids, grid.contexts.ids)
+        offsets = np.zeros(grid.partitions * grid.blocks**2 + 2, np.int64)
+        cells = np.empty(len(rows.counts) * (1 + self._triangular), _dealt_cell(grid))
+        _deal(rows, self._triangular, self._places, offsets, cells)
+        return TiledCells(offsets, cells)
+
+
 def deal(
     matrix_rows: Iterable[Rows], grid: Grid, triangular: bool, threads: int = 1
 ) -> Iterator[tuple[int, TiledCells]]:
-    """Yield the cells of each `Rows` by partition. A triangle is mirrored into the whole matrix."""
+    """Yield the cells of each `Rows` by partition."""
     tiles = grid.blocks**2
-    ids = np.arange(max(axis.ids for axis in grid))
-    # Tiles are numbered through all partitions. A cell's is its word's term plus its context's.
-    stripe, block, row = grid.words.place(ids)
-    words = np.column_stack([stripe * grid.contexts.stripes * tiles + block * grid.blocks, row])
-    stripe, block, row = grid.contexts.place(ids)
-    contexts = np.column_stack([stripe * tiles + block, row])
-    places = np.hstack([words, contexts]).astype(np.uint32)
-
-    def by_tile(rows: Rows) -> TiledCells:
-        rows.require_within(grid.words.ids, grid.contexts.ids)
-        offsets = np.zeros(grid.partitions * tiles + 2, np.int64)
-        cells = np.empty(len(rows.counts) * (1 + triangular), _dealt_cell(grid))
-        _deal(rows, triangular, places, offsets, cells)
-        return TiledCells(offsets, cells)
-
-    for offsets, cells in map_ahead(by_tile, matrix_rows, threads):
+    for offsets, cells in map_ahead(Dealer(grid, triangular), matrix_rows, threads):
         for partition in range(grid.partitions):
             own = offsets[partition * tiles : (partition + 1) * tiles + 1]
             if own[-1] > own[0]:
@@ -69,13 +77,14 @@ def assemble(
     folder: Path,
     threads: int,
     expected_cells: int = 0,
+    partitions: int = 1,
 ) -> Histogram:
-    """Write a partition's tiles into `folder`. They do not depend on the order of the parts."""
+    """Write the tiles of some `partitions` into `folder`, whatever the order of the parts."""
     spools = min(max(_FEWEST_SPOOLS, expected_cells // _CELLS_A_SPOOL), _MOST_SPOOLS)
     histograms: list[Histogram] = []
     written = 0
     with (folder / CELLS).open("wb") as cells_file, (folder / OFFSETS).open("wb") as offsets_file:
-        for spool in _spool(parts, folder, grid.blocks**2, spools):
+        for spool in _spool(parts, folder, partitions * grid.blocks**2, spools):
             sizes = np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
             make = partial(_make_tiles, spool, grid, x_max, alpha)
             for starts, cells, histogram in map_ahead(make, spans(sizes, _CELLS_AT_ONCE), threads):

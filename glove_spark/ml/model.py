@@ -24,7 +24,7 @@ from glove_spark.errors import GloveError
 from glove_spark.ml.averaging import SEPARATOR, Averager
 from glove_spark.ml.params import GloVeParams
 from glove_spark.spark.handles import require_classic
-from glove_spark.spark.versions import vector_column
+from glove_spark.spark.versions import from_arrow, vector_column
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
@@ -43,7 +43,7 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
     def getVectors(self) -> DataFrame:
         """Return the columns ``word`` and ``vector``."""
         table = pa.table({"word": self.vectors.words, "vector": as_lists(self.vectors.array)})
-        frame = _session().createDataFrame(pa.Table.from_batches(table.to_batches(10_000)))
+        frame = from_arrow(_session(), pa.Table.from_batches(table.to_batches(10_000)))
         return frame.withColumn("vector", array_to_vector(frame["vector"]))
 
     def findSynonymsArray(self, word: Any, num: int) -> Neighbors:

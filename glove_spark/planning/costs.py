@@ -5,7 +5,7 @@ import math
 from glove_spark.counting.growth import TOKENS_A_SHUFFLE, expected_pairs, visits
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.layout import Columns
-from glove_spark.kernels.sizes import is_collected, model_bytes, replica_bytes
+from glove_spark.kernels.sizes import model_bytes, replica_bytes
 from glove_spark.settings import CountSettings, TrainSettings
 from glove_spark.training.recipe import UNSEEN_SAMPLES, choose_optimizer, least_share
 
@@ -36,8 +36,8 @@ def epoch(pairs: int, grid: Grid, settings: TrainSettings) -> float:
 
 def executors_round(grid: Grid, dim: int, bandwidth: float) -> float:
     """Time starting the tasks, unpacking their stripes, and sending and summing their changes."""
-    a_byte = 6e-9 if is_collected(grid, dim) else 14e-9
-    return 0.02 * grid.partitions + replica_bytes(grid, dim) * (a_byte + 2 / bandwidth)
+    a_byte = 6e-9
+    return 0.02 * grid.partitions + replica_bytes(grid, dim, "i2") * (a_byte + 2 / bandwidth)
 
 
 def driver_round(grid: Grid, dim: int, bandwidth: float) -> float:
@@ -47,7 +47,7 @@ def driver_round(grid: Grid, dim: int, bandwidth: float) -> float:
 
 
 def driver_inbound(grid: Grid, dim: int) -> int:
-    return replica_bytes(grid, dim) if is_collected(grid, dim) else model_bytes(grid.words.ids, dim)
+    return model_bytes(grid.words.ids, dim)
 
 
 def scratch(tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettings) -> int:
@@ -58,4 +58,4 @@ def scratch(tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettin
     shuffled = partial_cells * 4.5 / (2 if settings.context == "symmetric" else 1)
     tiles = pairs * (11 if grid.partitions == 1 else 18)
     offsets = 8 * words * grid.blocks * grid.contexts.stripes
-    return round(max(shuffled, tiles + offsets + 2 * replica_bytes(grid, dim)))
+    return round(max(shuffled, tiles + offsets + 2 * replica_bytes(grid, dim, "i2")))

@@ -120,5 +120,5 @@ def _traffic(grid: Grid, dim: int) -> dict[str, int]:
     return {
         "driver_out": model_bytes(grid.words.ids, dim),
         "driver_in": costs.driver_inbound(grid, dim),
-        "executors": 2 * replica_bytes(grid, dim),
+        "executors": 2 * replica_bytes(grid, dim, "i2"),
     }

@@ -1,17 +1,32 @@
 """Delta Lake: giving a session its JARs, and asking it about a table."""
 
+import re
 from collections.abc import Iterator, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
+from importlib.util import find_spec
 from typing import Any, NamedTuple, cast
 
+import pyspark
 from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.spark.overrides import overriding, setting_names
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
 _CATALOG = "org.apache.spark.sql.delta.catalog.DeltaCatalog"
 _JAR_SETTINGS = ("spark.jars", "spark.jars.packages", "spark.driver.extraClassPath")
+_PACKAGES = {
+    "3.5": "2.12:3.3.3",
+    "4.0": "4.0_2.13:4.4.1",
+    "4.1": "4.1_2.13:4.4.1",
+    "4.2": "4.2_2.13:4.4.1",
+    "4.3": "4.3_2.13:4.5.0",
+}
+"""By Spark's version. We cannot depend on delta-spark, which makes pip replace an older Spark."""
+_SETTING = "spark.databricks.delta."
+_CHANGES_A_WRITE = re.compile(rf"{_SETTING}(write\.txn|properties\.defaults\.(?!.*Retention))")
 _UNUSED_JARS = (
     "io.unitycatalog:unitycatalog-client",
     "io.unitycatalog:unitycatalog-hadoop",
@@ -39,11 +54,31 @@ def _extend(settings: dict[str, str], name: str, item: str) -> None:
 
 
 def delta_package() -> str:
-    """Return the Maven coordinates that go with the installed ``delta-spark`` and PySpark."""
-    from delta import configure_spark_with_delta_pip
+    """Return the Maven coordinates of the Delta that goes with the installed PySpark."""
+    if find_spec("delta"):  # Whoever installed delta-spark has chosen a version.
+        from delta import configure_spark_with_delta_pip
 
-    builder = configure_spark_with_delta_pip(SparkSession.Builder())
-    return str(builder._options["spark.jars.packages"])
+        builder = configure_spark_with_delta_pip(SparkSession.Builder())
+        return str(builder._options["spark.jars.packages"])
+    if (spark := ".".join(pyspark.__version__.split(".")[:2])) not in _PACKAGES:
+        raise GloveError(
+            f"This release knows no Delta Lake for Spark {spark}. Run `pip install delta-spark`, "
+            "or name one with --conf spark.jars.packages=io.delta:..."
+        )
+    return f"io.delta:delta-spark_{_PACKAGES[spark]}"
+
+
+def our_defaults(spark: SparkSession) -> AbstractContextManager[None]:
+    """Write plain Parquet files in one commit, whatever the session would make of a table."""
+    theirs = [name for name in setting_names(spark) if _CHANGES_A_WRITE.match(name)]
+    off = (f"{_SETTING}{name}.enabled" for name in ("optimizeWrite", "autoCompact"))
+    return overriding(spark, dict.fromkeys(theirs) | dict.fromkeys(off, "false"))
+
+
+def however_old(spark: SparkSession) -> AbstractContextManager[None]:
+    """Delta refuses versions past its retention period, even if their files are all there."""
+    check = f"{_SETTING}vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
+    return overriding(spark, {check: "false"})
 
 
 def has_delta_jars(jvm: Any) -> bool:
@@ -77,10 +112,9 @@ class Table:
 
     @classmethod
     def named(cls, spark: SparkSession, name: str) -> "Table":
-        from delta import DeltaTable
-
         try:
-            return cls(spark, DeltaTable.forName(spark, name).detail().collect()[0]["location"])
+            detail = _api(spark).forName(spark._jsparkSession, name).detail()
+            return cls(spark, DataFrame(detail, spark).collect()[0]["location"])
         except AnalysisException as error:
             raise GloveError(
                 f"{name} is neither the folder of a Delta table nor the name of one in Spark's "
@@ -104,6 +138,36 @@ class Table:
             cause = str(error).partition("\n")[0]
             raise GloveError(f"Cannot read version {version} of {self.uri}: {cause}") from error
 
+    def restore(self, version: int) -> None:
+        _api(self.spark).forPath(self.spark._jsparkSession, self.uri).restoreToVersion(version)
+
+    def vacuum(self) -> None:
+        _api(self.spark).forPath(self.spark._jsparkSession, self.uri).vacuum()
+
+    def earliest(self) -> int:
+        """Return the first version that the log can still give."""
+        return int(self._log.history().getEarliestRecreatableCommit())
+
+    def file_hashes(self, version: int) -> dict[int, str]:
+        """Return a version's files, each by a hash of its path and of which rows are deleted."""
+        files = DataFrame(self._files(version).toDF(), self.spark)
+        return dict(files.selectExpr("xxhash64(path, to_json(deletionVector))", "path").collect())
+
+    def files_named(self, version: int, paths: list[str]) -> dict[str, Any]:
+        """Return the ``AddFile`` of each of some paths."""
+        files = self._files(version)
+        named = files.filter(DataFrame(files.toDF(), self.spark)["path"].isin(paths)._jc)
+        return {file.path(): file for file in named.collectAsList()}
+
+    def _files(self, version: int) -> Any:
+        return _call(self._log, "getSnapshotAt", version).allFiles()
+
+    def tracks_rows(self, version: int) -> bool:
+        """Say whether each row has ``_metadata.row_commit_version``."""
+        settings = _call(self._log, "getSnapshotAt", version).metadata().configuration()
+        found = settings.get("delta.enableRowTracking")
+        return bool(found.isDefined() and found.get().lower() == "true")
+
     def read_files(self, version: int, files: list[Any]) -> DataFrame:
         """Read the rows of some ``AddFile``s, as they are in a version."""
         log, jvm = self._log, cast(Any, self.spark._jvm)
@@ -124,6 +188,10 @@ class Table:
                     else:
                         change.removed.add(action.path())
             yield change
+
+
+def _api(spark: Any) -> Any:
+    return spark._jvm.io.delta.tables.DeltaTable
 
 
 def _call(target: Any, method: str, *arguments: Any) -> Any:

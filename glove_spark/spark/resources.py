@@ -10,6 +10,9 @@ from glove_spark.machine import MemoryBudget, address_space, machine_memory
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
 
+_UNLIMITED, _ASSUMED_EXECUTORS = 1000, 16
+"""Managed clusters set no limit, or one of thousands, which says nothing of what they can give."""
+
 
 def is_local(master: str | None) -> bool:
     """Say whether this master runs tasks inside the driver's JVM."""
@@ -17,13 +20,18 @@ def is_local(master: str | None) -> bool:
 
 
 def task_slots(spark: SparkSession) -> int:
-    """Count the tasks that can run at once."""
+    """Count the tasks that can run at once, when the cluster has grown as far as it may."""
     context = spark.sparkContext
     if is_local(context.master):
         return context.defaultParallelism
     # Executors that were asked for may not have registered yet.
     asked = _number(spark, "executor.instances", 0) * _number(spark, "executor.cores", 1)
     cores = max(context.defaultParallelism, asked, _number(spark, "cores.max", 0))
+    if context.getConf().get("spark.dynamicAllocation.enabled", "").lower() == "true":
+        executors = _number(spark, "dynamicAllocation.maxExecutors", _UNLIMITED)
+        executors = executors if executors < _UNLIMITED else _ASSUMED_EXECUTORS
+        allowed = executors * _number(spark, "executor.cores", 1)
+        cores = max(context.defaultParallelism, min(allowed, _number(spark, "cores.max", allowed)))
     return max(1, cores // _number(spark, "task.cpus", 1))
 
 
@@ -33,6 +41,11 @@ def training_slots(spark: SparkSession) -> int:
     In local mode that is one: its threads share the model, which beats averaging copies of it.
     """
     return 1 if is_local(spark.sparkContext.master) else task_slots(spark)
+
+
+def trains_in_driver(spark: SparkSession) -> bool:
+    """Say whether to train without tasks: in local mode, unless the user limits their memory."""
+    return is_local(spark.sparkContext.master) and not _limits_workers(spark)
 
 
 def task_threads(spark: SparkSession, partitions: int) -> int:
@@ -48,7 +61,7 @@ def measure_budget(spark: SparkSession) -> MemoryBudget:
     local = is_local(context.master)
     cores = context.defaultParallelism if local else _number(spark, "executor.cores", 1)
     tasks = max(1, cores // _number(spark, "task.cpus", 1))
-    if local and not _limits_workers(spark):
+    if trains_in_driver(spark):
         return MemoryBudget(driver, math.inf, math.inf, tasks, local)
     ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()
     return MemoryBudget(driver, executor, worker, tasks, local)

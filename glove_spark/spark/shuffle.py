@@ -8,6 +8,7 @@ garbage. Here each item passes straight through, and the files go when they are 
 import pickle
 import struct
 from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from typing import Any, Generic, TypeVar
 
 from pyspark import RDD
@@ -32,6 +33,11 @@ class Shuffle(Generic[Item]):
         values = jvm.PythonRDD.valueOfPair(self._shuffled)
         self.rdd: RDD[Item] = RDD(values, context, CPickleSerializer())
 
+    def write(self) -> None:
+        """Run the sources now. Otherwise the first job that reads `rdd` does."""
+        shuffled = self._shuffled.rdd()
+        shuffled.context().submitMapStage(shuffled.dependencies().head()).get()
+
     def release(self) -> None:
         """Delete this shuffle's files, and no earlier one's."""
         shuffled = self._shuffled.rdd()
@@ -50,10 +56,8 @@ def _frame(items: Iterable[tuple[int, object]]) -> Iterator[bytes]:
         yield pickle.dumps(item, pickle.HIGHEST_PROTOCOL)
 
 
-def one_partition(rdd: RDD[Item], partition: int) -> RDD[Item]:
-    """Narrow an RDD to one partition, which keeps its preference for an executor."""
-    context: Any = rdd.context
-    jvm, java = context._jvm, rdd._jrdd
-    wanted = jvm.PythonUtils.toSeq([partition]).toSet()  # A Scala set is a predicate.
-    pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD(java.rdd(), wanted, java.classTag())
-    return RDD(java.wrapRDD(pruned), context, rdd._jrdd_deserializer)
+def together(shuffles: Sequence[Shuffle[Item]]) -> RDD[Item]:
+    """Join shuffles of the same size, partition by partition."""
+    context: Any = shuffles[0].rdd.context
+    joined = reduce(lambda a, b: a.union(b), (shuffle._shuffled for shuffle in shuffles))
+    return RDD(context._jvm.PythonRDD.valueOfPair(joined), context, CPickleSerializer())

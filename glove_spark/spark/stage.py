@@ -4,7 +4,7 @@ import errno
 import re
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from urllib.parse import unquote
 
 from py4j.protocol import Py4JError
@@ -12,7 +12,11 @@ from pyspark.errors import PySparkException
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.location import plain_path
 from glove_spark.progress import Progress
+from glove_spark.spark.overrides import overriding, setting_names
+from glove_spark.spark.resources import task_slots
+from glove_spark.spark.versions import record_batch_limit
 
 SPARK_FAILURES = (PySparkException, Py4JError)
 
@@ -65,11 +69,19 @@ def explained_failures() -> Iterator[None]:
             if sign in text:
                 raise GloveError(remedy) from error
         if unreadable := _UNREADABLE.search(text):
-            file = unquote(unreadable[1]).removeprefix("file://")
+            file = plain_path(unquote(unreadable[1]))
             raise GloveError(
                 f"Cannot read {file}: {unreadable[2]}. Restore or replace it."
             ) from error
         raise
+
+
+def tuned(spark: SparkSession) -> AbstractContextManager[None]:
+    """Give the queries inside this the settings that they need, but for those that the user set."""
+    # Spark would split files for the executors of the moment, so a cluster would never grow.
+    splits = {"spark.sql.files.minPartitionNum": str(task_slots(spark))}
+    wanted, theirs = record_batch_limit(spark) | splits, setting_names(spark)
+    return overriding(spark, {name: wanted[name] for name in wanted if name not in theirs})
 
 
 @contextmanager
@@ -91,7 +103,7 @@ def spark_stage(spark: SparkSession, progress: Progress, name: str) -> Iterator[
             poll()
 
     watcher = threading.Thread(target=watch, daemon=True)
-    with progress.stage(name):
+    with progress.stage(name), tuned(spark):
         watcher.start()
         try:
             yield

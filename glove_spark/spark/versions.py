@@ -5,11 +5,14 @@ from typing import Any, cast
 
 import numpy as np
 import pyarrow as pa
-from pyspark.sql import Column, SparkSession
+from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
+from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
+from pyspark.sql.types import ArrayType
 
 from glove_spark.arrays import Floats, as_lists
 from glove_spark.file_types import compression_of
+from glove_spark.spark.overrides import overriding
 
 
 def _is_at_least(spark: SparkSession, *version: int) -> bool:
@@ -22,16 +25,35 @@ def decompresses(spark: SparkSession, name: str) -> bool:
     return not compression_of(name) or name.endswith((".gz", ".bz2", *zstd))
 
 
+def collect_arrow(frame: Any) -> pa.Table:
+    if _is_at_least(frame.sparkSession, 4, 0):
+        return frame.toArrow()
+    schema = to_arrow_schema(frame.schema)
+    return pa.concat_tables(
+        [schema.empty_table()]
+        + [pa.Table.from_batches([arrow]).cast(schema) for arrow in frame._collect_as_arrow()]
+    )
+
+
+def from_arrow(spark: SparkSession, table: pa.Table) -> DataFrame:
+    if _is_at_least(spark, 4, 0):
+        return spark.createDataFrame(table)
+    with overriding(spark, {"spark.sql.execution.arrow.pyspark.enabled": "true"}):
+        return spark.createDataFrame(table.to_pandas(), from_arrow_schema(table.schema))
+
+
+def record_batch_limit(spark: SparkSession) -> dict[str, str]:
+    """Return the setting that bounds what crosses to Python at once. Our rows can be megabytes."""
+    unit, value = ("Bytes", "4m") if _is_at_least(spark, 4, 0) else ("Records", "256")
+    return {f"spark.sql.execution.arrow.max{unit}PerBatch": value}
+
+
 def vector_column(
     spark: SparkSession, compute: Callable[[pa.Array], Floats], cells: Column
 ) -> Column:
     """Make ML vectors of a column of bytes. `compute` gives a row of floats for each cell."""
     import pandas as pd
-    from pyspark.ml.functions import array_to_vector
     from pyspark.ml.linalg import VectorUDT
-
-    def as_series(values: pd.Series) -> pd.Series:
-        return pd.Series(list(compute(pa.array(values, pa.large_binary()))))
 
     def as_dense_vectors(values: pa.Array) -> pa.Array:
         rows = as_lists(compute(values.cast(pa.large_binary()))).cast(pa.list_(pa.float64()))
@@ -43,5 +65,18 @@ def vector_column(
     udfs: Any = sql
     if _is_at_least(spark, 4, 2):
         return cast(Column, udfs.arrow_udf(as_dense_vectors, VectorUDT())(cells))
-    # pandas costs some microseconds a row.
-    return array_to_vector(udfs.pandas_udf(as_series, "array<float>")(cells))
+
+    class Converted(pd.Series):  # type: ignore[misc]
+        """Holds Arrow's own form already. Spark would `apply` a conversion to each of its rows."""
+
+        def apply(self, *_: object, **__: object) -> "Converted":
+            return self
+
+    def as_series(values: pd.Series) -> pd.Series:
+        vectors = as_dense_vectors(pa.array(values, pa.large_binary()))
+        # A struct has to be a DataFrame, whose columns would be plain series. A list of one is not.
+        lists = pa.ListArray.from_arrays(np.arange(len(vectors) + 1, dtype=np.int32), vectors)
+        return Converted(pd.arrays.ArrowExtensionArray(lists.cast(to_arrow_type(kind))))
+
+    kind = ArrayType(VectorUDT())
+    return cast(Column, udfs.pandas_udf(as_series, kind)(cells)[0])

@@ -3,21 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from pathlib import Path
+from functools import reduce
 from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
 from glove_spark.location import Location, PathLike
-from glove_spark.storage.pairs import PAIRS, decode
-from glove_spark.storage.paths import is_on_this_machine, locate
+from glove_spark.progress import SILENT, Progress
+from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, read_pairs, recut
+from glove_spark.storage.paths import locate
 from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.stored import Stored, find_stored
 from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
-    from pyspark import RDD
     from pyspark.sql import DataFrame, SparkSession
+
+_LARGEST_FETCHED = 128 << 20
 
 
 class Counts(Stored[CountsManifest]):
@@ -102,14 +104,15 @@ class Counts(Stored[CountsManifest]):
     def pair_files(self) -> list[Location]:
         return [self.data / name for name in self.manifest["files"] if name.startswith(PAIRS)]
 
-    def rows(self) -> Iterator[Rows]:
+    def rows(self, progress: Progress = SILENT) -> Iterator[Rows]:
         """Read the stored rows in this process, a few at a time."""
         read, checksums = 0, self.crc32
         for file in self.pair_files():
-            for rows in decode(str(file), file.read_all(), checksums, 1 << 19):
+            for rows in read_pairs(file, checksums, 1 << 19):
                 rows.require_within(self.words, self.contexts)
                 read += rows.tally(self.triangular)[0]
                 yield rows
+            progress.advance(read, self.stored_pairs)
         self.require_pairs(read)
 
     def require_pairs(self, read: int) -> None:
@@ -124,14 +127,19 @@ class Counts(Stored[CountsManifest]):
         """Return a row with the ``path`` and ``content`` of each file of pairs, for `decode`.
 
         The JVM fetches them from any file system, and Arrow decodes them four times as fast as
-        Spark can hand over the same rows.
+        Spark can hand over the same rows. But Spark reads a large file, such as Delta's
+        ``OPTIMIZE`` makes, since it can share that among tasks and need not hold it whole.
         """
-        files = spark.read.format("binaryFile").load([file.pattern for file in self.pair_files()])
-        return files.select("path", "content")
-
-    def contents(self, spark: SparkSession) -> RDD[Any]:
-        """Return the same as `files`, as pairs. Where they can, tasks read the files themselves."""
-        if not is_on_this_machine(self.data, spark):
-            return self.files(spark).rdd
-        paths = [file.uri.removeprefix("file://") for file in self.pair_files()]
-        return spark.sparkContext.parallelize(paths).map(lambda x: (x, Path(x).read_bytes()))
+        small: list[str] = []
+        large: list[str] = []
+        for name, size in self.manifest["files"].items():
+            if name.startswith(PAIRS):
+                (large if size > _LARGEST_FETCHED else small).append((self.data / name).pattern)
+        frames = []
+        if small:
+            frames.append(spark.read.format("binaryFile").load(small).select("path", "content"))
+        if large:
+            reader = spark.read.option("parquet.page.verify-checksum.enabled", True)
+            rows = reader.schema(PAIRS_SCHEMA).parquet(*large)
+            frames.append(rows.mapInArrow(recut, "path string, content binary"))
+        return reduce(lambda a, b: a.union(b), frames)

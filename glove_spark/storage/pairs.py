@@ -11,14 +11,16 @@ import pyarrow.parquet as pq
 from glove_spark.arrays import spans
 from glove_spark.errors import reporting_damage
 from glove_spark.kernels.rows import Rows
-from glove_spark.storage.checksums import base_name
+from glove_spark.location import Location
+from glove_spark.storage.checksums import base_name, crc32_of
 from glove_spark.storage.stored import require_checksum
 
 # Lists rather than a row for each pair: Spark writes them twice as fast, in 60% of the space.
 PAIRS_SCHEMA = "word_id int, context_ids array<int>, counts array<double>"
 
 PAIRS = "pairs"
-_ROWS_READ_AT_ONCE = 512
+_COLUMNS = [column.split()[0] for column in PAIRS_SCHEMA.split(", ")]
+_ROWS_READ_AT_ONCE, _BYTES_READ_AT_ONCE = 512, 1 << 20
 
 
 def to_arrow(rows: Rows) -> pa.RecordBatch:
@@ -33,13 +35,36 @@ def to_arrow(rows: Rows) -> pa.RecordBatch:
 
 
 def decode(name: str, file: bytes, checksums: Mapping[str, int], cells: int) -> Iterator[Rows]:
-    """Read a file of pairs, about `cells` at a time."""
+    """Read a file of pairs that is in memory, about `cells` at a time."""
+    return _read(name, pa.py_buffer(file), zlib.crc32(file), checksums, cells)
+
+
+def read_pairs(file: Location, checksums: Mapping[str, int], cells: int) -> Iterator[Rows]:
+    """Do the same for a stored file, without ever holding it whole."""
+    with file.reading() as path:
+        yield from _read(str(file), path, crc32_of(path), checksums, cells)
+
+
+def recut(record_batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+    """Turn rows that Spark has read into small, nameless files for `decode`."""
+    for arrow in record_batches:
+        pq.write_table(pa.table(arrow), file := pa.BufferOutputStream(), use_dictionary=False)
+        yield pa.record_batch({"path": [""], "content": [file.getvalue().to_pybytes()]})
+
+
+def _read(
+    name: str, source: pa.Buffer | Path, crc32: int, checksums: Mapping[str, int], cells: int
+) -> Iterator[Rows]:
     with reporting_damage(name):
-        require_checksum(checksums, listed := f"{PAIRS}/{base_name(name)}", zlib.crc32(file))
-        unchecked = listed not in checksums
-        parquet = pq.ParquetFile(pa.py_buffer(file), page_checksum_verification=unchecked)
+        require_checksum(checksums, listed := f"{PAIRS}/{base_name(name)}", crc32)
+        parquet = pq.ParquetFile(
+            source,
+            buffer_size=_BYTES_READ_AT_ONCE,
+            pre_buffer=False,
+            page_checksum_verification=listed not in checksums,
+        )
         waiting: list[pa.RecordBatch] = []
-        for arrow in parquet.iter_batches(_ROWS_READ_AT_ONCE):
+        for arrow in parquet.iter_batches(_ROWS_READ_AT_ONCE, columns=_COLUMNS):
             waiting.append(arrow)
             if sum(len(held["counts"].values) for held in waiting) >= cells:
                 yield from _rows(waiting, cells)

@@ -3,17 +3,16 @@
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
 from glove_spark.kernels.rows import Rows
-from glove_spark.location import Location
-from glove_spark.spark.delta import Table, require_delta
+from glove_spark.location import Location, plain_path
+from glove_spark.spark.delta import Table, however_old, our_defaults, require_delta
 from glove_spark.spark.stage import SPARK_FAILURES
 from glove_spark.spark.task_results import partition_number
 from glove_spark.storage.checksums import base_name
@@ -25,8 +24,6 @@ ToRows = Callable[[Iterator[pa.RecordBatch]], Iterable[Rows]]
 
 _ROWS_A_FILE, _CELLS_A_FILE = 2048, 1 << 22
 """Few enough for a task to read a file whole."""
-
-_AGE_CHECK = "spark.databricks.delta.vacuum.enforceTimeTravelWithinDeletedFileRetentionDuration"
 
 
 class PairTable(ABC):
@@ -53,9 +50,7 @@ class ParquetPairs(PairTable):
     def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
         if is_on_this_machine(self.folder, frame.sparkSession):
             # Arrow writes several times as fast as Spark, and the rows need not cross to the JVM.
-            (drafts := Path(self.folder.uri.removeprefix("file://"), "_temporary")).mkdir(
-                parents=True
-            )
+            (drafts := Path(plain_path(self.folder.uri), "_temporary")).mkdir(parents=True)
             write = partial(_write_files, task, drafts, uuid.uuid4())
             frame.mapInArrow(write, "nothing int").collect()
             drafts.rmdir()
@@ -92,7 +87,8 @@ class DeltaPairs(PairTable):
         )
 
     def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
-        self._writer(frame, task, small).format("delta").mode(self._mode).save(self.folder.uri)
+        with our_defaults(frame.sparkSession):
+            self._writer(frame, task, small).format("delta").mode(self._mode).save(self.folder.uri)
 
     @property
     def version(self) -> int:
@@ -100,7 +96,7 @@ class DeltaPairs(PairTable):
 
     def files(self, version: int) -> dict[str, int]:
         """Ask Delta for a version's files, as a manifest lists them. A missing one has size -1."""
-        with self._however_old():
+        with however_old(self._table.spark):
             names = list(map(base_name, self._table.read(version).inputFiles()))
         sizes = self.folder.sizes()
         return {f"{PAIRS}/{name}": sizes.get(name, -1) for name in sorted(names)}
@@ -118,26 +114,10 @@ class DeltaPairs(PairTable):
 
     def roll_back(self, version: int) -> None:
         """Undo what a killed job added after `version`."""
-        with self._however_old():
-            self._delta_table().restoreToVersion(version)
-
-    @contextmanager
-    def _however_old(self) -> Iterator[None]:
-        """Delta refuses versions past its retention period, even if their files are all there."""
-        conf = self._table.spark.conf
-        before = conf.get(_AGE_CHECK, "true")
-        conf.set(_AGE_CHECK, "false")
-        try:
-            yield
-        finally:
-            conf.set(_AGE_CHECK, before or "true")
+        with however_old(self._table.spark), our_defaults(self._table.spark):
+            self._table.restore(version)
 
     def vacuum(self) -> None:
         """Delete the files that no version within the table's retention period has."""
         with suppress(*SPARK_FAILURES):  # The next compaction tries again.
-            self._delta_table().vacuum()
-
-    def _delta_table(self) -> Any:
-        from delta import DeltaTable
-
-        return DeltaTable.forPath(self._table.spark, self.folder.uri)
+            self._table.vacuum()

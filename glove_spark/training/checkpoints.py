@@ -6,8 +6,12 @@ another fingerprint, so they can neither continue from it nor replace it.
 
 import re
 from collections.abc import Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from time import monotonic
+from typing import Any
+
+from numpy.typing import NDArray
 
 from glove_spark.errors import GloveError
 from glove_spark.location import Location
@@ -32,6 +36,8 @@ class Checkpoints:
             self._found = open_stored(self._folder, "checkpoint") if found else None
         self._began = self._spent = 0.0
         self._last_took: float | None = None
+        self._writer = ThreadPoolExecutor(1)
+        self._writing: Future[None] | None = None
 
     @property
     def partitions(self) -> int | None:
@@ -53,18 +59,35 @@ class Checkpoints:
             return State.of(recipe, {name: read_array(found, name, mapped=False) for name in names})
 
     def offer(self, recipe: Recipe, state: State) -> None:
-        """Save the state, unless checkpoints would then have had more than their share of time."""
+        """Start to save the state, unless checkpoints would have more than their share of time.
+
+        It is written while the next round trains. Call `wait` before changing the model.
+        """
+        self.wait()
         arrays, began = state.arrays(), monotonic()
         guess = 0.05 + sum(array.nbytes for array in arrays.values()) / 200e6
         if self._spent + (self._last_took or guess) > _SHARE_OF_TIME * (began - self._began):
             return
         self._model.require_claim()
+        facts = {"epochs": len(state.costs(recipe)), "recipe": recipe.describe()}
+        self._writing = self._writer.submit(self._write, arrays, facts)
+
+    def wait(self) -> None:
+        if self._writing:
+            self._writing.result()
+
+    def _write(self, arrays: dict[str, NDArray[Any]], facts: dict[str, Any]) -> None:
+        began = monotonic()
         with drafting(self._folder, "checkpoint", overwrite=True) as draft:
-            checksums = write_arrays(draft.data, arrays)
-            facts = {"epochs": len(state.costs(recipe)), "recipe": recipe.describe()}
-            draft.commit({**facts, "crc32": checksums})
+            draft.commit({**facts, "crc32": write_arrays(draft.data, arrays)})
         self._last_took = monotonic() - began
         self._spent += self._last_took
+
+    def __enter__(self) -> None:
+        """A checkpoint that is under way is finished, however the block ends."""
+
+    def __exit__(self, *_: object) -> None:
+        self._writer.shutdown()
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

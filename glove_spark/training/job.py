@@ -1,9 +1,8 @@
 """The training job: stored counts in, a stored model out."""
 
-from collections.abc import Iterator
 from dataclasses import asdict, replace
-from functools import partial
 
+import numpy as np
 from pyspark.sql import SparkSession
 
 from glove_spark import __version__
@@ -20,13 +19,11 @@ from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.model import Model, write_model
 from glove_spark.storage.paths import locate
 from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
-from glove_spark.training.executors import Executors, on_executors
 from glove_spark.training.memory import require_memory, task_arrays
-from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Round, train_partition
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import Diverged, State, rounds
-from glove_spark.training.shards import COSTS, Shard
+from glove_spark.training.runner import Runner, running
+from glove_spark.training.shards import shard_ids
 from glove_spark.training.warm import WarmStart
 from glove_spark.vectors.publishing import publish_model
 
@@ -112,17 +109,18 @@ def draft_model(
     if known:
         progress.note(f"{len(known.ids):,} of {counts.words:,} words start from {settings.init}")
     vocabulary, progress = counts.vocabulary(), Timed(progress)
-    with on_executors(spark, counts, grid, settings, progress) as executors:
-        recipe = choose_recipe(settings, grid, executors.lay_out())
+    with running(spark, counts, grid, settings, progress) as runner, checkpoints:
+        recipe = choose_recipe(settings, grid, runner.lay_out())
         with progress.stage("Training", "epoch"):
             if known and settings.anchor:
-                executors.send_constants(known.anchors, settings.get_dim())
+                for key, ids in shard_ids(grid, recipe.dim).items():
+                    runner.send_constant(key, known.anchors(key.side, np.array(ids)))
             least_rate = settings.learning_rate or recipe.learning_rate / _SLOWING**_RETRIES
             recipe = replace(
                 recipe, learning_rate=checkpoints.learning_rate or recipe.learning_rate
             )
             state = checkpoints.resume(recipe) or State.start(recipe, known)
-            while not _fit(recipe, state, executors, checkpoints, least_rate, progress):
+            while not _fit(recipe, state, runner, checkpoints, least_rate, progress):
                 recipe = replace(recipe, learning_rate=recipe.learning_rate / _SLOWING)
                 progress.note(
                     f"Training diverged. Starting again at rate {recipe.learning_rate:.3g}"
@@ -149,17 +147,10 @@ def finish_model(draft: Draft) -> None:
     draft.finish()
 
 
-def _run_round(
-    executors: Executors, recipe: Recipe, round_: Round, model: Merger
-) -> Iterator[Shard]:
-    keys = [COSTS, *(key for key, _ in model.shards())]
-    return executors.run(partial(train_partition, recipe, round_), model.shards(), keys, recipe.dim)
-
-
 def _fit(
     recipe: Recipe,
     state: State,
-    executors: Executors,
+    runner: Runner,
     checkpoints: Checkpoints,
     least_rate: float,
     progress: Progress,
@@ -171,7 +162,7 @@ def _fit(
         progress.skip(done // steps)
     progress.advance(done // steps, len(state.rates) // steps)
     try:
-        for _ in rounds(recipe, state, partial(_run_round, executors, recipe)):
+        for _ in rounds(recipe, state, runner, checkpoints.wait):
             if not state.finished:
                 checkpoints.offer(recipe, state)
             if len(state.step_costs) % steps == 0:

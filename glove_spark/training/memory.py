@@ -9,8 +9,8 @@ from glove_spark.kernels.sizes import (
     SHARD_BYTES,
     SHARDS_AT_ONCE,
     model_bytes,
+    precision_of,
     replica_bytes,
-    row_bytes,
 )
 from glove_spark.machine import MemoryBudget
 from glove_spark.settings import TrainSettings
@@ -24,10 +24,12 @@ _UNUSED_ADDRESSES = 500 << 20
 
 
 def driver_bytes(grid: Grid, dim: int) -> int:
-    """Size the driver's Python: the model, its momentum, and one wave of shards in flight."""
-    model = model_bytes(grid.words.ids, dim)
-    in_flight = 2 * min(SHARDS_AT_ONCE * SHARD_BYTES, replica_bytes(grid, dim))
-    return PYTHON_BYTES + model * (2 if grid.has_momentum else 1) + in_flight
+    """Size the driver's Python: the model, its momentum, and the shards in flight."""
+    words, kinds = grid.words.ids, precision_of(grid)
+    velocity = model_bytes(words, dim, kinds.change) * grid.has_momentum
+    changes = replica_bytes(grid, dim, kinds.change)
+    in_flight = 2 * min(SHARDS_AT_ONCE * SHARD_BYTES, changes)
+    return PYTHON_BYTES + model_bytes(words, dim) + velocity + in_flight
 
 
 def task_arrays(settings: TrainSettings, pairs: int) -> int:
@@ -38,7 +40,8 @@ def task_arrays(settings: TrainSettings, pairs: int) -> int:
 def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
     """Size a training task: its stripes as they came, and its `task_arrays`."""
     rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
-    stripes = rows * (row_bytes(dim) + arrays * 4 * Columns(dim).padded_width)
+    at = Columns(dim)
+    stripes = rows * (at.packed_bytes(precision_of(grid).sent) + arrays * 4 * at.padded_width)
     return PYTHON_BYTES + stripes + min(stripes, 6 * SHARD_BYTES)
 
 

@@ -1,8 +1,8 @@
 """One partition's round: stripes of the model in, their changes out. Spark is not involved."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
@@ -10,11 +10,13 @@ import numpy as np
 from glove_spark.arrays import Floats, Ints
 from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.kernels.interface import OPTIMIZERS, Kernel, Rule, Step
+from glove_spark.kernels.layout import Columns
+from glove_spark.kernels.packing import add_changes, pack
 from glove_spark.kernels.row_sums import bias_offsets, row_sums, visit_scales
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.training.recipe import UNSEEN_SAMPLES, Recipe
 from glove_spark.training.replica import Replica
-from glove_spark.training.shards import COSTS, Shard
+from glove_spark.training.shards import COSTS, Shard, ShardKey, Stripes, Values
 
 _LONGEST_WITHOUT_OVERLAP = 128
 
@@ -28,31 +30,48 @@ class Round(NamedTuple):
     """The learning rate of each step."""
 
 
-def train_partition(
-    recipe: Recipe,
-    round_: Round,
-    partition: int,
-    files: TileFiles,
-    stripes: Sequence[Sequence[Floats]],
-    anchors: Sequence[Sequence[Floats]],
-    threads: int,
-    make_kernel: Callable[[int], Kernel] = CpuKernel,
-) -> Iterator[Shard]:
-    """Train replicas of two stripes, which come in shards."""
-    replicas = [Replica(recipe, partition, side, stripes[side], anchors[side]) for side in (0, 1)]
-    grid, targets = recipe.grid, recipe.targets
-    sums = files.remembered("row-sums", partial(row_sums, grid, targets, files, threads))
-    for replica, own, other in zip(replicas, sums, reversed(grid), strict=True):
-        replica.stripe.visit_scales[:] = recipe.visit_scale * visit_scales(own, other)
-        if round_.first_step == 0:
-            replica.shift_biases(bias_offsets(own, other, targets), recipe.cold_bias)
-    kernel = make_kernel(threads)
-    steps, (words, contexts) = list(schedule(recipe, round_, partition)), replicas
-    yield Shard(
-        COSTS, partition, kernel.train(steps, files, words.stripe, contexts.stripe, rule_of(recipe))
-    )
-    for replica in replicas:
-        yield from replica.changes()
+@dataclass(frozen=True)
+class Training:
+    """The `Work` of one round: training replicas, and averaging their changes."""
+
+    recipe: Recipe
+    round: Round
+    make_kernel: Callable[[int], Kernel] = CpuKernel
+
+    @property
+    def row_bytes(self) -> int:
+        return Columns(self.recipe.dim).packed_bytes(self.recipe.precision.change)
+
+    def __call__(
+        self, partition: int, files: TileFiles, sent: Stripes, constants: Stripes, threads: int
+    ) -> Iterator[Shard]:
+        """Train replicas of two stripes. The `constants` are their anchors, if they have any."""
+        recipe, grid, targets = self.recipe, self.recipe.grid, self.recipe.targets
+        replicas = [Replica(recipe, partition, n, sent[n], constants[n]) for n in (0, 1)]
+        sums = row_sums(grid, targets, files, threads)
+        for replica, own, other in zip(replicas, sums, reversed(grid), strict=True):
+            replica.stripe.visit_scales[:] = recipe.visit_scale * visit_scales(own, other)
+            if self.round.first_step == 0:
+                replica.shift_biases(bias_offsets(own, other, targets), recipe.cold_bias)
+        steps, kernel = list(schedule(recipe, self.round, partition)), self.make_kernel(threads)
+        costs = kernel.train(steps, files, replicas[0].stripe, replicas[1].stripe, rule_of(recipe))
+        yield Shard(COSTS, partition, costs)
+        for replica in replicas:
+            yield from replica.changes()
+
+    def add(self, key: ShardKey, total: Values | None, values: Values) -> Values:
+        if key == COSTS:
+            return values if total is None else total + values
+        if total is None:
+            total = Columns(self.recipe.dim).packed_zeros(len(values))
+        add_changes(values, self.recipe.dim, total)
+        return total
+
+    def finish(self, key: ShardKey, total: Values) -> Values:
+        if key == COSTS:
+            return total
+        kind = self.recipe.precision.change
+        return pack(total, range(len(total)), self.recipe.dim, kind)
 
 
 def rule_of(recipe: Recipe) -> Rule:

@@ -8,6 +8,7 @@ from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid, make_grid, squarest
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.row_sums import Targets
+from glove_spark.kernels.sizes import Precision, precision_of
 from glove_spark.kernels.tiles import weights_of
 from glove_spark.settings import Optimizer, TrainSettings
 
@@ -22,7 +23,8 @@ _OUTLIER = math.log(100)
 """How far the log of a count may lie beyond those of the others."""
 _WARM_RATE = 0.25
 """A warm start has less far to go, and long steps would shake its words out of place."""
-_MOST_EPOCHS_A_ROUND = 50
+_MOST_EPOCHS_A_ROUND, _LEAST_EPOCHS_TO_PAIR = 50, 12
+_LEAST_STEPS_A_ROUND = 4
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
 
@@ -40,6 +42,7 @@ class Recipe:
     optimizer: Optimizer
     learning_rate: float
     momentum: float
+    precision: Precision
     l2: float
     anchor: float
     unseen_weight: float
@@ -85,8 +88,8 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
     if settings.batch_size:
         blocks = round(math.sqrt(pairs / partitions / settings.batch_size))
     else:
-        # The more replicas there are, the less far they should drift between merges.
-        blocks = merges * max(16, round(64 / partitions ** (1 / 3) / merges))
+        # A row steps in each of its sqrt(partitions) replicas, so each takes fewer steps.
+        blocks = merges * max(_LEAST_STEPS_A_ROUND, round(64 / partitions ** (1 / 3) / merges))
     longest_stripe = math.ceil(words / squarest(partitions)[1])
     blocks = max(1, min(blocks, longest_stripe, _MOST_BLOCKS))
     whole_rounds = blocks - blocks % merges  # An epoch must end with a round.
@@ -151,6 +154,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> 
             settings.learning_rate, _learning_rate(settings, grid, pairs, damping)
         ),
         momentum=0.6 * damping if grid.has_momentum else 0.0,
+        precision=precision_of(grid),
         l2=l2,
         anchor=settings.anchor,
         unseen_weight=unseen_weight,
@@ -166,33 +170,30 @@ def _given(value: float | None, default: float) -> float:
 
 
 def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: float) -> float:
+    """Rates were tuned at 960 steps. Fewer steps must be longer, and so must averaged ones."""
     if (optimizer := choose_optimizer(settings, pairs)) == "sgd":
         return 0.5  # It diverges near 1, however few the steps.
-    # Tuned at 960 steps and 50 dimensions. Fewer steps must be longer, and a longer vector needs
-    # less of each number.
-    boost = min(2, (960 / (settings.epochs * grid.blocks) * 50 / settings.get_dim()) ** 0.25)
+    root, haste = math.sqrt(settings.get_dim()), (960 / (settings.epochs * grid.blocks)) ** 0.25
+    if optimizer == "row-adam":  # Without momentum, long steps oscillate.
+        rate = min(min(0.0075 * max(root, 7), 0.75 / root) * min(1.5, haste), 1 / root)
+    else:  # A longer vector needs less of each number.
+        rate = 0.1 * min(2, haste * (50 / root**2) ** 0.25) * (1 + damping / 3)
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
     steadiness = min(1, grid.words.ids / 2000, pairs / grid.words.ids / 250)
-    longest = 1.3 * math.sqrt(steadiness / settings.get_dim())
-    rate = 0.1 * boost
-    if optimizer == "row-adam":  # Tuned at 960 steps. Without momentum, long steps oscillate.
-        root = math.sqrt(settings.get_dim())
-        rate = min(0.0075 * max(root, 7), 0.75 / root)
-        rate *= min(1.5, (960 / (settings.epochs * grid.blocks)) ** 0.25)
-    rate = min(rate * (1 + damping / 3), longest)
-    rate *= _WARM_RATE if settings.init else 1
+    rate = min(rate, 1.3 * math.sqrt(steadiness) / root) * (_WARM_RATE if settings.init else 1)
     return 3.5 * rate if optimizer == "adagrad" else rate
 
 
 def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
-    return settings.merges_per_epoch or min(3, math.ceil(math.sqrt(partitions) / 3))
+    return settings.merges_per_epoch or (1 if partitions <= 9 else 2)
 
 
 def steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
-    if grid.partitions > 1 or settings.merges_per_epoch or settings.tolerance:
+    is_thinned, epochs = least_share(settings, pairs) < 1, settings.epochs
+    if settings.merges_per_epoch or settings.tolerance or grid.has_momentum:
         return max(1, grid.blocks // _merges_per_epoch(settings, grid.partitions))
+    if grid.partitions > 1:  # Only the contexts have replicas, and a thinned epoch is short.
+        return grid.blocks * (2 if is_thinned and epochs >= _LEAST_EPOCHS_TO_PAIR else 1)
     # A lone partition has nothing to merge with, so it trains long enough to repay the trip.
-    worthwhile = max(200_000_000, 4000 * grid.words.ids) * (
-        5 if least_share(settings, pairs) < 1 else 1
-    )
-    return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)
+    worthwhile = max(200_000_000, 4000 * grid.words.ids) * (5 if is_thinned else 1)
+    return grid.blocks * min(epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)

@@ -6,7 +6,8 @@ import numpy as np
 
 from glove_spark.arrays import Doubles, Floats
 from glove_spark.kernels.interface import BIAS, PENALIZED, TRAINED, VECTOR, Stripe
-from glove_spark.kernels.layout import Columns, with_slots
+from glove_spark.kernels.layout import Columns, Packed, with_slots
+from glove_spark.kernels.packing import changes, unpack
 from glove_spark.training.recipe import Recipe
 from glove_spark.training.shards import Shard, ShardKey
 
@@ -17,23 +18,18 @@ class Replica:
         recipe: Recipe,
         partition: int,
         side: int,
-        shards: Sequence[Floats],
+        shards: Sequence[Packed],
         anchors: Sequence[Floats] = (),
     ) -> None:
         """A row of `anchors` is a vector, and in place of a bias 1 if the word is held to it."""
         axis, number = recipe.grid[side], recipe.grid.stripes_of(partition)[side]
         self._key, self._partition = ShardKey(side, number, 0), partition
-        self._columns = at = Columns(recipe.dim)
+        self._dim, self._change = recipe.dim, recipe.precision.change
+        at = Columns(recipe.dim)
         self._bias, self._slots, self._shards = at.padded_bias[side], axis.slots(number), shards
 
         rows = axis.blocks * axis.block_size
-        by_row, correction = np.zeros((rows, 2), np.float32), np.zeros((rows, 2), np.float32)
-        for slots, shard in with_slots(self._slots, shards):
-            by_row[slots] = shard[:, [at.vector_moment, at.bias_moment]]
-            correction[slots, 1] = shard[:, at.correction]
         moments = at.zeros(0 if recipe.optimizer == "row-adam" else rows)
-        if len(moments):
-            moments[:, at.vector], moments[:, self._bias] = by_row[:, :1], by_row[:, 1]
 
         # Penalties are for an epoch, so they are divided among all of a row's tiles.
         tiles, masks = axis.blocks * recipe.grid[1 - side].stripes, at.zeros(4)
@@ -43,17 +39,22 @@ class Replica:
         for slots, shard in with_slots(self._slots, anchors):
             pulls[slots] = shard[:, at.bias] * recipe.anchor / tiles
         self.stripe = Stripe(
-            parameters=at.pad(rows, self._slots, shards, side),
+            parameters=at.zeros(rows),
             first_moments=at.zeros(len(moments)),
             second_moments=moments,
-            row_moments=by_row,
+            row_moments=np.zeros((rows, 2), np.float32),
             visit_scales=np.zeros(rows, np.float32),
-            bias_correction=correction,
+            bias_correction=np.zeros((rows, 2), np.float32),
             masks=masks,
             block_sizes=np.bincount(self._slots // axis.block_size, minlength=axis.blocks),
             anchors=at.pad(len(pulls), self._slots, anchors),
             pulls=pulls,
         )
+        for slots, shard in with_slots(self._slots, shards):
+            unpack(shard, slots, recipe.dim, side, self.stripe)
+        if len(moments):
+            by_row = self.stripe.row_moments
+            moments[:, at.vector], moments[:, self._bias] = by_row[:, :1], by_row[:, 1]
 
     def shift_biases(self, offsets: Doubles, cold: float) -> None:
         """Move the biases that are still at their `cold` start."""
@@ -61,20 +62,13 @@ class Replica:
         biases += offsets * (biases == np.float32(cold))
 
     def changes(self) -> Iterator[Shard]:
-        """Yield the new packed rows less the old, and a last column: 1 where a row took a step."""
-        at, stripe, start = self._columns, self.stripe, 0
+        """Yield the new packed rows less the old."""
+        stripe, key = self.stripe, self._key
         if len(moments := stripe.second_moments):
-            stripe.row_moments[:] = np.c_[
-                moments[:, at.vector].mean(axis=1), moments[:, self._bias]
-            ]
+            # One second moment for a whole vector does as well as one for each number.
+            stripe.row_moments[:, 0] = moments[:, : self._dim].mean(axis=1)
+            stripe.row_moments[:, 1] = moments[:, self._bias]
         for slots, old in with_slots(self._slots, self._shards):
-            parameters = stripe.parameters[slots]
-            new = np.empty((len(slots), at.packed_width + 1), np.float32)
-            new[:, at.vector], new[:, at.bias] = parameters[:, at.vector], parameters[:, self._bias]
-            new[:, [at.vector_moment, at.bias_moment]] = stripe.row_moments[slots]
-            new[:, at.correction] = stripe.bias_correction[slots, 1]
-            new[:, -1] = touched = stripe.bias_correction[slots, 0] > 0
-            new[:, :-1] -= old
-            new[~touched] = 0
-            yield Shard(self._key._replace(start=start), self._partition, new)
-            start += len(slots)
+            found = changes(old, slots, self._dim, key.side, stripe, self._change)
+            yield Shard(key, self._partition, found)
+            key = key._replace(start=key.start + len(slots))

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,14 +13,17 @@ from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
+from glove_spark.kernels.sizes import SHARDS_AT_ONCE
+from glove_spark.threads import map_ahead
 from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Round
+from glove_spark.training.partition import Round, Training
 from glove_spark.training.recipe import Recipe
-from glove_spark.training.shards import COSTS, Shard
+from glove_spark.training.runner import Runner
+from glove_spark.training.shards import COSTS, Shard, ShardKey
 from glove_spark.training.warm import MatchedWords
 
-RunRound = Callable[[Round, Merger], Iterable[Shard]]
-"""Trains every partition from the merger's model, and gives their shards summed."""
+_MERGING_THREADS = SHARDS_AT_ONCE
+"""Enough to take a whole wave of shards, so that the next is fetched while they are merged."""
 
 
 class Diverged(GloveError):
@@ -65,20 +69,37 @@ class State:
         return list(map(float, np.reshape(whole, (-1, steps)).sum(axis=1) / 2 / recipe.pairs))
 
 
-def rounds(recipe: Recipe, state: State, run_round: RunRound) -> Iterator[None]:
-    """Train `state` to the end, and yield after each round that left it sound."""
-    steps = recipe.grid.blocks
+def rounds(
+    recipe: Recipe, state: State, runner: Runner, before_merge: Callable[[], None] = lambda: None
+) -> Iterator[None]:
+    """Train `state` to the end, and yield after each round that left it sound.
+
+    A shard is merged as soon as it arrives, and then sent on for the next round.
+    """
+    steps, model = recipe.grid.blocks, state.model
+
+    def send(key: ShardKey) -> None:
+        runner.send(key, partial(model.shard, key))
+
+    def merge(momentum: float, is_last: bool, mean: Shard) -> None:
+        before_merge()
+        if mean.key == COSTS:
+            state.step_costs.extend(mean.values.tolist())
+            return
+        model.apply(mean, momentum)
+        if not is_last:
+            send(mean.key)
+
+    list(map_ahead(send, model.shard_ids, _MERGING_THREADS))
     while not state.finished:
         done, rates = len(state.step_costs), state.rates
         until = min(done + recipe.steps_per_round, len(rates))
         # The first change is unlike the later ones, and the last should not be overshot.
         momentum = recipe.momentum if done > 0 and until < len(rates) else 0.0
+        work = Training(recipe, Round(done, rates[done:until]))
         with np.errstate(all="ignore"):  # Divergence is reported below.
-            for summed in run_round(Round(done, rates[done:until]), state.model):
-                if summed.key == COSTS:
-                    state.step_costs.extend(summed.values.tolist())
-                else:
-                    state.model.apply(summed, momentum)
+            means = runner.run(work, [COSTS, *model.shard_ids])
+            list(map_ahead(partial(merge, momentum, until == len(rates)), means, _MERGING_THREADS))
             _require_sound(recipe, state, done // steps)
         if until % steps == 0 and not state.finished and _has_levelled(recipe, state):
             # Stopping at a high rate would leave the model jittering: cool down for one epoch.

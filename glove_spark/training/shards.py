@@ -1,15 +1,19 @@
-"""Shards: the parts of a stripe that travel between the driver and the executors."""
+"""Shards: the parts of a stripe that travel between the driver and the partitions."""
 
-from collections.abc import Iterable, Iterator, Mapping
-from itertools import groupby
-from typing import Any, NamedTuple, TypeVar
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple, Protocol, TypeVar
 
 from numpy.typing import NDArray
 
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.sizes import shard_rows
+from glove_spark.kernels.tile_files import TileFiles
 
 Item = TypeVar("Item")
+Values = NDArray[Any]
+Stripes = Sequence[Sequence[Values]]
+"""For each side, the shards of a partition's stripe."""
 
 
 class ShardKey(NamedTuple):
@@ -21,32 +25,72 @@ class ShardKey(NamedTuple):
 
 
 COSTS = ShardKey(-1, 0, 0)
-"""The key of the shard that holds each step's cost."""
+"""The key of the shard that holds each step's cost. Every partition has a part in it."""
 
 
 class Shard(NamedTuple):
-    """What one partition found for some rows, or the sum of what several did."""
+    """What one partition found for some rows, or what all that have them found together."""
 
     key: ShardKey
     partition: int
-    values: NDArray[Any]
+    values: Values
 
 
-def shard_ids(grid: Grid, dim: int) -> Iterator[tuple[ShardKey, slice]]:
+class Work(Protocol):
+    """What every partition does in a round, and how their results are put together."""
+
+    @property
+    def row_bytes(self) -> int:
+        """The size of a row of the result."""
+
+    def __call__(
+        self, partition: int, files: TileFiles, sent: Stripes, constants: Stripes, threads: int
+    ) -> Iterator[Shard]: ...
+
+    def add(self, key: ShardKey, total: Values | None, values: Values) -> Values:
+        """Add one of several results to the total of those before it, if there are any."""
+
+    def finish(self, key: ShardKey, total: Values) -> Values: ...
+
+
+def shard_ids(grid: Grid, dim: int) -> dict[ShardKey, range]:
     """Cut each stripe into shards that Spark moves with ease. An empty stripe has none."""
     rows = shard_rows(dim)
-    for side, (ids, stripes, _) in enumerate(grid):
-        for stripe in range(stripes):
-            for start in range(0, len(range(stripe, ids, stripes)), rows):
-                first = stripe + start * stripes
-                yield ShardKey(side, stripe, start), slice(first, first + rows * stripes, stripes)
+    return {
+        ShardKey(side, stripe, start): range(stripe, ids, stripes)[start : start + rows]
+        for side, (ids, stripes, _) in enumerate(grid)
+        for stripe in range(stripes)
+        for start in range(0, len(range(stripe, ids, stripes)), rows)
+    }
 
 
-def add_up(shards: Iterable[Shard]) -> Iterator[Shard]:
-    """Sum the replicas of each shard in partition order, so that the bits never vary."""
-    for _, same in groupby(sorted(shards, key=lambda r: r[:2]), key=lambda r: r.key):
-        first, *others = same
-        yield first._replace(values=sum((other.values for other in others), first.values))
+def as_slice(ids: range) -> slice:
+    return slice(ids.start, ids.stop, ids.step)
+
+
+def partitions_of(grid: Grid, key: ShardKey) -> range:
+    return range(grid.partitions) if key == COSTS else grid.partitions_with(key.side, key.stripe)
+
+
+def combine(grid: Grid, work: Work, shards: Iterable[Shard]) -> Iterator[Shard]:
+    """Put each key's shards together, and yield the result as soon as the last has come.
+
+    They must come in the order of their partitions, so that the bits never vary. A repeated shard
+    is passed over, and a key that lacks one gives nothing.
+    """
+    totals: dict[ShardKey, Values] = {}
+    added: dict[ShardKey, int] = defaultdict(int)
+    for key, partition, values in shards:
+        partitions = partitions_of(grid, key)
+        if partitions.index(partition) != added[key]:
+            continue
+        added[key] += 1
+        if len(partitions) == 1:
+            yield Shard(key, partition, values)
+            continue
+        totals[key] = work.add(key, totals.get(key), values)
+        if added[key] == len(partitions):
+            yield Shard(key, partition, work.finish(key, totals.pop(key)))
 
 
 def own_shards(grid: Grid, partition: int, shards: Mapping[ShardKey, Item]) -> dict[ShardKey, Item]:
@@ -56,4 +100,4 @@ def own_shards(grid: Grid, partition: int, shards: Mapping[ShardKey, Item]) -> d
 
 
 def by_side(shards: Mapping[ShardKey, Item]) -> list[list[Item]]:
-    return [[shard for key, shard in shards.items() if key.side == side] for side in (0, 1)]
+    return [[shards[key] for key in sorted(shards) if key.side == side] for side in (0, 1)]

@@ -4,37 +4,34 @@ import gc
 import os
 import shutil
 import tempfile
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from pyspark import Broadcast
 
-from glove_spark.arrays import Floats
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import TiledCells, assemble, deal
 from glove_spark.storage.pairs import decode
-from glove_spark.training.shards import Shard, ShardKey, by_side, own_shards
+from glove_spark.training.shards import Shard, ShardKey, Values, Work, by_side
 
 _CELLS_DEALT_AT_ONCE = 1 << 19
 
-Broadcasts = dict[ShardKey, Broadcast[Floats]]
-"""Some or all of the model, in order."""
-
-Stripes = Sequence[Sequence[Floats]]
-"""For each side, the shards of a partition's stripe."""
-
-Work = Callable[[int, TileFiles, Stripes, Stripes, int], Iterator[Shard]]
-"""Takes a partition, its tiles, its stripes of what was sent and of the constants, and threads."""
+Broadcasts = dict[ShardKey, Broadcast[Values]]
+"""Some or all of the model."""
 
 
-class TilesNotHere(Exception):
-    """A task runs on an executor that lacks its tiles."""
+class Tiling(NamedTuple):
+    """All that decides the tiles of some counts."""
+
+    grid: Grid
+    x_max: float
+    alpha: float
 
 
 @dataclass(frozen=True)
@@ -42,13 +39,15 @@ class TileCache:
     """What a task needs to find or make its tiles."""
 
     name: str
-    grid: Grid
+    tiling: Tiling
     pairs: int
-    x_max: float
-    alpha: float
     threads: int
     expected: tuple[int, ...] = ()
     """The cells that each partition was sent, once Spark has accepted a task that laid it out."""
+
+    @property
+    def grid(self) -> Grid:
+        return self.tiling.grid
 
     def folder(self, partition: int, cells: int | None = None) -> Path:
         """Name a partition's tiles by their cells too, so that a partial set is never taken for it.
@@ -71,17 +70,11 @@ class TileCache:
         scratch, cells = self.folder(partition, 0).parent, self.pairs // self.grid.partitions
         with tempfile.TemporaryDirectory(prefix=self.name, dir=scratch) as parent:
             (draft := Path(parent, "tiles")).mkdir()
-            weighting = self.x_max, self.alpha
-            histogram = assemble(dealt_cells, self.grid, *weighting, draft, self.threads, cells)
+            histogram = assemble(dealt_cells, *self.tiling, draft, self.threads, cells)
             with suppress(OSError):  # Another attempt got there first, with the same bytes.
                 draft.rename(self.folder(partition, histogram.read))
         _exempt_libraries_from_collection()
         yield histogram
-
-    def ensure(self, partition: int, dealt_cells: Iterable[TiledCells]) -> Iterable[Any]:
-        return (
-            dealt_cells if self.folder(partition).exists() else self.lay_out(partition, dealt_cells)
-        )
 
     def run(
         self,
@@ -91,16 +84,16 @@ class TileCache:
         partition: int,
         upstream: Iterable[Any],
     ) -> Iterator[Shard]:
+        """Do a partition's work. Where its tiles are not, do nothing: the driver will notice."""
         for _ in upstream:  # Spark discards a worker that leaves its input unread.
             pass
-        if not (folder := self.folder(partition)).exists():
-            raise TilesNotHere
-        stripes, held = (
-            by_side({key: shard.value for key, shard in own.items()})
-            for own in (own_shards(self.grid, partition, x) for x in (sent, constants))
-        )
-        yield from work(partition, TileFiles(folder, self.grid), stripes, held, self.threads)
-        _exempt_libraries_from_collection()
+        if (folder := self.folder(partition)).exists():
+            stripes, held = (
+                by_side({key: shard.value for key, shard in own.items()})
+                for own in (sent, constants)
+            )
+            yield from work(partition, TileFiles(folder, self.grid), stripes, held, self.threads)
+            _exempt_libraries_from_collection()
 
     def clear(self, _: object) -> None:
         for root in os.environ["SPARK_LOCAL_DIRS"].split(","):

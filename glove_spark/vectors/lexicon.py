@@ -2,7 +2,7 @@
 
 import difflib
 from functools import cached_property
-from itertools import repeat
+from typing import TYPE_CHECKING
 
 import numpy as np
 import pyarrow as pa
@@ -10,6 +10,9 @@ import pyarrow as pa
 from glove_spark.arrays import Ints
 from glove_spark.errors import GloveError
 from glove_spark.tokenizer import Tokenizer
+
+if TYPE_CHECKING:
+    from glove_spark.kernels.word_table import WordTable
 
 _MOST_SUGGESTED_FROM = 100_000
 
@@ -19,7 +22,22 @@ class Lexicon:
 
     def __init__(self, words: list[str]) -> None:
         """Where several of `words` would do, the first is found."""
-        self._words, self._ids = words, _first_ids(words)
+        self._words = words
+
+    def __reduce__(self) -> tuple[type["Lexicon"], tuple[list[str]]]:
+        return Lexicon, (self._words,)  # A task builds only the tables that it needs.
+
+    @cached_property
+    def _ids(self) -> dict[str, int]:
+        return _first_ids(self._words)
+
+    @cached_property
+    def _tables(self) -> tuple["WordTable", "WordTable"]:
+        """The words as they are, and folded."""
+        from glove_spark.kernels.word_table import WordTable  # Single queries need no numba.
+
+        words = pa.array(self._words, pa.large_string())
+        return WordTable(words), WordTable(Tokenizer.fold_all(words))
 
     @cached_property
     def _folded_ids(self) -> dict[str, int]:
@@ -32,14 +50,14 @@ class Lexicon:
         return self._ids[folded] if folded in self._ids else self._folded_ids.get(folded)
 
     def find_all(self, words: pa.Array) -> Ints:
-        """Return the id of each word, or -1. Each distinct word is looked up once."""
-        encoded = words.dictionary_encode()
-        raw = encoded.dictionary.cast(pa.large_binary()).to_numpy(zero_copy_only=False)
-        distinct = [word.decode(errors="replace") for word in raw]
-        ids = np.fromiter(map(self._ids.get, distinct, repeat(-1)), np.int32, len(distinct))
-        for at in np.flatnonzero(ids < 0).tolist():  # Most were found as they are typed.
-            ids[at] = -1 if (found := self.find(distinct[at])) is None else found
-        return np.asarray(ids[np.asarray(encoded.indices)])
+        """Return what `find` does for each word, or -1."""
+        (exact, any_case), words = self._tables, words.cast(pa.large_binary())
+        ids = exact.find(words)
+        missing = np.flatnonzero(ids < 0)
+        folded = Tokenizer.fold_all(words.take(missing).view(pa.large_string()))
+        lowered = exact.find(folded)
+        ids[missing] = np.where(lowered < 0, any_case.find(folded), lowered)
+        return ids
 
     def spellings(self) -> Ints:
         """Return, for each word, the id of the first that differs from it only in case."""

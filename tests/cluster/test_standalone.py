@@ -5,6 +5,7 @@ import re
 
 import pytest
 from pyarrow import fs
+from services import read
 
 import glove_spark
 from benchmarks.standalone import kill_family, wait_for
@@ -25,14 +26,9 @@ def expected(spark, topics, tmp_path_factory):
 def bucket(s3, topics):
     lines = topics.read_bytes().splitlines(keepends=True)
     for part in range(4):
-        with s3[1].open_output_stream(f"bucket/corpus/{part}.txt") as file:
+        with s3[1].open_output_stream(f"corpus/{part}.txt") as file:
             file.write(b"".join(lines[part::4]))
-    return fs.SubTreeFileSystem("bucket", s3[1])
-
-
-def read(bucket, name):
-    with bucket.open_input_stream(name) as file:
-        return file.read()
+    return s3[1]
 
 
 def files(bucket, folder):
@@ -97,3 +93,18 @@ def test_a_killed_driver_continues_to_the_same_bits(cluster, bucket, expected):
     assert_only_results(
         bucket, "run", ["counts/", "model/"], ["vectors.txt", ".glove-spark-vectors"]
     )
+
+
+@pytest.mark.slow
+def test_delta_counts_an_append_and_training(spark, cluster, bucket, topics, tmp_path):
+    lines = topics.read_bytes().splitlines(keepends=True)
+    for part in range(2):
+        (file := tmp_path / f"{part}.txt").write_bytes(b"".join(lines[part::4]))
+        glove_spark.count(spark, file, tmp_path / "counts", append=True, allow_overlap=True)
+        flags = "--out=s3a://bucket/lake", "--append", "--allow-overlap"
+        cluster.submit("count.py", f"s3a://bucket/corpus/{part}.txt", *flags)
+    assert json.loads(read(bucket, "lake/glove-spark.json"))["delta_version"] == 1
+    cluster.submit("train.py", "s3a://bucket/lake", "--out=s3a://bucket/lake-model", *FLAGS)
+    local = glove_spark.train(spark, tmp_path / "counts", tmp_path / "model", SETTINGS)
+    found = json.loads(read(bucket, "lake-model/glove-spark.json"))
+    assert found["crc32"]["words.npy"] == local.manifest["crc32"]["words.npy"]

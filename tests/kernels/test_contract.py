@@ -12,9 +12,10 @@ from glove_spark import TrainSettings
 from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.kernels.grid import make_grid
 from glove_spark.kernels.row_sums import bias_offsets, row_sums
+from glove_spark.kernels.sizes import Precision
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
-from glove_spark.training.partition import Round, diagonals, schedule, train_partition
+from glove_spark.training.partition import Round, Training, diagonals, schedule
 from glove_spark.training.recipe import choose_recipe
 from glove_spark.training.shards import COSTS
 
@@ -40,7 +41,8 @@ class Problem:
         histogram = assemble(
             (x for to, x in dealt if to == self.partition), grid, 100, 0.75, folder, 1
         )
-        self.recipe = choose_recipe(TrainSettings(dim=dim, l2=l2, **chosen), grid, histogram)
+        recipe = choose_recipe(TrainSettings(dim=dim, l2=l2, **chosen), grid, histogram)
+        self.recipe = replace(recipe, precision=Precision(np.float32, np.float32))
         self.kernel, self.folder = kernel, folder
         rows, columns = (slice(axis.stripes - 1, None, axis.stripes) for axis in grid)
         self.matrix = matrix[rows, columns]
@@ -48,7 +50,7 @@ class Problem:
         for size in self.matrix.shape:
             model = random.normal(size=(size, dim + 1)) / dim**0.25
             carried = random.uniform(0.01, 0.5, (size, 3))
-            self.stripes.append(np.float32(np.hstack([model, carried])))
+            self.stripes.append(np.float32(np.c_[model, carried, np.ones(size)]))
             is_held = random.random(size) < 0.5
             self.anchors.append(np.float32(np.c_[random.normal(size=(size, dim)), is_held]))
         self.model = [stripe[:, : dim + 1].astype(float) for stripe in self.stripes]
@@ -61,11 +63,11 @@ class Problem:
 
     def fast(self, rates, threads=1):
         """Return each step's cost, and each side's changes."""
-        costs, *sides = train_partition(
-            *(self.recipe, self.round(rates), self.partition, self.tiles()),
+        costs, *sides = Training(self.recipe, self.round(rates), self.kernel)(
+            *(self.partition, self.tiles()),
             [[stripe] for stripe in self.stripes],
             [[side] if self.recipe.anchor else [] for side in self.anchors],
-            *(threads, self.kernel),
+            threads,
         )
         assert costs.key == COSTS
         return costs.values, [side.values for side in sides]
@@ -159,7 +161,7 @@ class State:
 
     def changes(self):
         after = np.c_[self.model, self.v[:, :-1].mean(axis=1), self.v[:, -1], self.correction]
-        return np.c_[after - self.before, self.steps > 0]
+        return np.c_[after - self.before[:, :-1], self.steps > 0]
 
 
 def assert_equals_plain(problem, rates):

@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 from glove_spark import CountSettings
 from glove_spark.kernels import windows
 from glove_spark.kernels.stream import BREAK, id_stream, keep_chances, look_up, segments
+from glove_spark.kernels.word_table import WordTable
 
 WORDS = 5000
 """Enough for both levels of the accumulator's bits."""
@@ -65,7 +66,7 @@ def test_wide_windows_round_a_little_and_cannot_overflow(window, top_frequency):
 
 def stream_of(documents, chances, seed=0):
     tokens = pa.array(documents, pa.large_list(pa.large_string()))
-    ((ids, lengths),) = look_up([tokens], pa.array(["a", "b"]))
+    ids, lengths = look_up(tokens, WordTable(pa.array(["a", "b"])))
     (stream,) = id_stream([(ids, lengths, False)], np.array(chances), seed)
     return stream.tolist()
 

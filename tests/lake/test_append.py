@@ -26,6 +26,7 @@ from glove_spark import (
 )
 from glove_spark.cli.main import main
 from glove_spark.counting import append, batches, frequencies
+from glove_spark.spark.overrides import overriding
 
 EXACT = CountSettings(min_count=1, window=3, table_format="delta")
 
@@ -268,3 +269,35 @@ def test_files_that_a_compaction_replaced_go_after_the_retention_period(spark, a
     counts = add("e f")
     assert not surplus(counts)
     assert len(plain.stored_cells(counts)) == 6
+
+
+def test_the_sessions_defaults_for_delta_do_not_reach_our_table(spark, add, tmp_path, monkeypatch):
+    monkeypatch.setattr(batches, "_ALWAYS_COMPACTED", 6)
+    theirs = {
+        "optimizeWrite.enabled": "true",
+        "autoCompact.enabled": "true",
+        "autoCompact.minNumFiles": "1",
+        "properties.defaults.columnMapping.mode": "name",
+        "properties.defaults.appendOnly": "true",
+        "properties.defaults.randomizeFilePrefixes": "true",
+        "write.txnAppId": "theirs",
+        "write.txnVersion": "1",
+    }
+    theirs = {f"spark.databricks.delta.{name}": value for name, value in theirs.items()}
+    with overriding(spark, theirs):
+        counts = [add(text, EXACT) for text in ("a b", "c d e", "a b f")][-1]
+        assert {name: spark.conf.get(name) for name in theirs} == theirs
+    (tmp_path / "all").write_text("a b\nc d e\na b f")
+    whole = count(spark, tmp_path / "all", tmp_path / "whole", EXACT)
+    assert cells(counts, tmp_path / "a") == cells(whole, tmp_path / "b")
+
+
+def test_a_large_file_is_never_fetched_whole(spark, add, tmp_path, monkeypatch, in_tasks):
+    """Such as an outside OPTIMIZE makes. Here every file counts as large."""
+    settings = TrainSettings(dim=8, epochs=2, partitions=2)
+    usual = train(spark, counts := add("a b c d a b", EXACT), tmp_path / "usual", settings)
+    monkeypatch.setattr("glove_spark.storage.counts._LARGEST_FETCHED", 0)
+    assert {row.path for row in counts.files(spark).collect()} == {""}
+    found = train(spark, counts, tmp_path / "large", settings)
+    np.testing.assert_array_equal(found.vectors(), usual.vectors())
+    assert plain.stored_cells(add("b a"))["a", "b"] == pytest.approx(3 + 1 / 3)  # It compacts.

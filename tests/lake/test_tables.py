@@ -109,3 +109,47 @@ def test_without_maven_only_delta_fails(topics, tmp_path):
     assert result.stderr.startswith("Error: Spark could not fetch io.delta:delta-spark")
     assert len(result.stderr.splitlines()) == 1
     assert execute(*command).returncode == 0
+
+
+def forget_the_log(spark, table, before):
+    """Clean the log as Delta does after a month: up to a checkpoint at the version `before`."""
+    logs = spark._jvm.org.apache.spark.sql.delta.DeltaLog
+    assert (table / f"_delta_log/{before:020}.checkpoint.parquet").exists()
+    for file in (table / "_delta_log").glob("0*"):
+        if int(file.name[:20]) < before:
+            file.unlink()
+    logs.clearCache()
+
+
+@pytest.mark.parametrize(
+    ("tracked", "meanwhile", "afterwards", "refusal"),
+    [
+        (False, None, None, None),
+        (False, None, "OPTIMIZE {}", None),
+        (False, "OPTIMIZE {}", None, "log no longer goes back"),
+        (False, "DELETE FROM {} WHERE text = 'a b'", None, "log no longer goes back"),
+        (True, "OPTIMIZE {}", None, None),
+        (True, "UPDATE {} SET text = 'y z' WHERE text = 'a b'", None, "changed or deleted"),
+    ],
+)
+def test_an_append_after_the_log_has_moved_on(
+    spark, tmp_path, tracked, meanwhile, afterwards, refusal
+):
+    table, out = tmp_path / "table", tmp_path / "out"
+    spark.sql(
+        f"CREATE TABLE {(name := f'delta.`{table}`')} (day string, text string) USING delta "
+        f"PARTITIONED BY (day) TBLPROPERTIES (delta.enableRowTracking = {tracked}, "
+        f"delta.enableDeletionVectors = true, delta.checkpointInterval = {3 + bool(meanwhile)})"
+    )
+    insert(spark, table, "a b", "g h")
+    count(spark, table, out, EVERY_WORD, append=True)
+    insert(spark, table, "c d")
+    for statement in filter(None, [meanwhile, "INSERT INTO {} VALUES ('x', 'e f')", afterwards]):
+        spark.sql(statement.format(name))
+    forget_the_log(spark, table, 3 + bool(meanwhile))
+    if refusal:
+        with pytest.raises(GloveError, match=refusal):
+            count(spark, table, out, append=True)
+    else:
+        counts = count(spark, table, out, append=True)
+        assert (words(counts), counts.manifest["tokens"]) == ("abcdefgh", 8)

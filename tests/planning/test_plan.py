@@ -15,8 +15,9 @@ from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.spark import resources
 from glove_spark.training import memory
 from glove_spark.training.merge import Merger
-from glove_spark.training.partition import Round, train_partition
+from glove_spark.training.partition import Round, Training
 from glove_spark.training.recipe import choose_recipe
+from glove_spark.training.shards import by_side, own_shards
 
 WEB = "--tokens 840e9 --words 2,200,000 --dim 300 --executors 16 --executor-cores 8"
 
@@ -34,11 +35,10 @@ def test_the_sizes_are_those_of_the_arrays(tmp_path):
     assert held < memory.driver_bytes(grid, dim) - memory.PYTHON_BYTES
 
     def task():
-        stripes = [[model.stripe(side, 0).copy()] for side in (0, 1)]
-        round_ = Round(0, np.float32([0.1]))
-        for _ in train_partition(
-            recipe, round_, 0, TileFiles(tmp_path, grid), stripes, [[], []], 1
-        ):
+        own = own_shards(grid, 0, model.shard_ids)
+        stripes = by_side({key: model.shard(key) for key in own})
+        work = Training(recipe, Round(0, np.float32([0.1])))
+        for _ in work(0, TileFiles(tmp_path, grid), stripes, [[], []], 1):
             pass
 
     task()

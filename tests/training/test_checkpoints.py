@@ -1,4 +1,6 @@
 import shutil
+import threading
+import time
 from dataclasses import replace
 
 import numpy as np
@@ -6,6 +8,7 @@ import pytest
 from processes import files_below
 
 from glove_spark import GloveError, Progress, TrainSettings, count, train
+from glove_spark.kernels.cpu import CpuKernel
 from glove_spark.training import checkpoints, job
 
 SETTINGS = TrainSettings(dim=8, epochs=4, partitions=4, merges_per_epoch=2, optimizer="row-adam")
@@ -53,6 +56,34 @@ def test_a_continued_run_equals_an_unbroken_one(spark, finished, tmp_path, out):
     assert witness.epochs == [3, 4]
     np.testing.assert_equal(bits(continued), bits(unbroken))
     assert files_below(out) == files_below(tmp_path / "unbroken")
+
+
+def test_a_slow_checkpoint_is_written_beside_training_but_never_beside_a_merge(
+    spark, finished, tmp_path, monkeypatch
+):
+    write, train_steps = checkpoints.write_arrays, CpuKernel.train
+    has_trained, overlapped = threading.Event(), []
+
+    def slow_write(*arguments):
+        has_trained.clear()
+        overlapped.append(has_trained.wait(0.5))
+        time.sleep(0.1)
+        return write(*arguments)
+
+    def slow_train(*arguments):
+        time.sleep(0.02)
+        has_trained.set()
+        return train_steps(*arguments)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(checkpoints, "write_arrays", slow_write)
+        patch.setattr(CpuKernel, "train", slow_train)
+        interrupt(spark, finished, tmp_path / "out")
+    assert any(overlapped)
+    unbroken = train(spark, finished, tmp_path / "unbroken", SETTINGS)
+    np.testing.assert_equal(
+        bits(train(spark, finished, tmp_path / "out", SETTINGS)), bits(unbroken)
+    )
 
 
 def test_also_while_it_cools_down_to_stop_early(spark, finished, tmp_path):
@@ -108,6 +139,12 @@ def test_checkpoints_keep_to_their_share_of_the_time(spark, finished, tmp_path, 
         saved.append(now[0])
         return write(*arguments)
 
+    def offer_and_wait(self, *arguments):
+        offer(self, *arguments)
+        self.wait()
+
+    offer = checkpoints.Checkpoints.offer
+    monkeypatch.setattr(checkpoints.Checkpoints, "offer", offer_and_wait)
     monkeypatch.setattr(checkpoints, "monotonic", lambda: now[0])
     monkeypatch.setattr(checkpoints, "write_arrays", slow_write)
     settings = TrainSettings(dim=8, epochs=20, merges_per_epoch=1)

@@ -2,18 +2,17 @@ from dataclasses import replace
 
 import numpy as np
 import plain
-import pytest
 
 from glove_spark.kernels.grid import make_grid
 from glove_spark.kernels.tiles import deal
-from glove_spark.training.tile_cache import TileCache, TilesNotHere
+from glove_spark.training.tile_cache import TileCache, Tiling
 
 
 def test_tiles_from_input_that_was_cut_short_are_never_used(tmp_path, monkeypatch):
     """That is what a worker sees when an executor that it is fetching from dies."""
     monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
     monkeypatch.setattr("gc.freeze", lambda: None)
-    tile_cache = TileCache("job", make_grid(4, 1, 2), 8, 100, 0.75, 1)
+    tile_cache = TileCache("job", Tiling(make_grid(4, 1, 2), 100, 0.75), 8, 1)
     rows = map(plain.rows_of, (np.eye(4), np.eye(4)[::-1]))
     dealt_cells = [dealt for _, dealt in deal(rows, tile_cache.grid, False)]
     tile_cache = replace(tile_cache, expected=(8,))
@@ -22,6 +21,6 @@ def test_tiles_from_input_that_was_cut_short_are_never_used(tmp_path, monkeypatc
         yield len(files.whole.cells)
 
     list(tile_cache.lay_out(0, dealt_cells[:1]))
-    with pytest.raises(TilesNotHere):
-        list(tile_cache.run(count_cells, {}, {}, 0, []))
-    assert list(tile_cache.run(count_cells, {}, {}, 0, tile_cache.ensure(0, dealt_cells))) == [8]
+    assert not list(tile_cache.run(count_cells, {}, {}, 0, []))
+    receipt = tile_cache.lay_out(0, dealt_cells)
+    assert list(tile_cache.run(count_cells, {}, {}, 0, receipt)) == [8]

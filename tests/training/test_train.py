@@ -2,7 +2,6 @@
 
 import os
 import shutil
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 
@@ -24,11 +23,13 @@ from glove_spark import (
     train,
 )
 from glove_spark.kernels import sizes
+from glove_spark.spark.handles import driver_scratch
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.pairs import to_arrow
 from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
 from glove_spark.training.shards import COSTS
+from glove_spark.training.tile_cache import TileCache
 
 
 def store_matrix(matrix, out):
@@ -55,7 +56,8 @@ def scratch_folders(spark):
         return os.environ["SPARK_LOCAL_DIRS"].split(",")
 
     roots = spark.sparkContext.parallelize([0], 1).flatMap(find).collect()
-    return [folder for root in roots for folder in Path(root).glob("glove-spark-*")]
+    roots.append(driver_scratch(spark))
+    return sorted(folder for root in roots for folder in Path(root).glob("glove-spark-*"))
 
 
 def assert_topics_found(model):
@@ -178,20 +180,36 @@ class TestSameBits:
     def expected(cls, spark, finished, tmp_path_factory):
         return sides(train(spark, finished, tmp_path_factory.mktemp("model"), cls.SETTINGS))
 
-    def test_when_the_model_is_large(self, spark, finished, tmp_path, expected, monkeypatch):
-        """It then goes out by stripes and in pieces, and is summed on the executors in waves."""
-        monkeypatch.setattr(sizes, "SHARD_BYTES", 600)
-        assert not sizes.is_sent_whole(60, 8)
-        np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
+    @pytest.mark.parametrize("shard_bytes", [sizes.SHARD_BYTES, 600], ids=["small", "large"])
+    def test_in_tasks_which_lay_out_only_the_tiles_that_they_lost(
+        self, spark, finished, tmp_path, expected, monkeypatch, in_tasks, shard_bytes
+    ):
+        """A large model goes out in many shards, and is combined on the executors in waves."""
+        monkeypatch.setattr(sizes, "SHARD_BYTES", shard_bytes)
+        layouts, lay_out = spark.sparkContext.accumulator(0), TileCache.lay_out
 
-    def test_when_an_executor_loses_its_tiles(self, spark, finished, tmp_path, expected):
+        class Counted(TileCache):
+            def lay_out(self, *arguments):
+                layouts.add(1)
+                return lay_out(self, *arguments)
+
         class Vandal(Progress):
             def advance(self, done, total, detail=""):
-                if detail and done < 3:
-                    shutil.rmtree(scratch_folders(spark)[0])
+                if detail and done == 1:
+                    shutil.rmtree(scratch_folders(spark)[2])
 
+        monkeypatch.setattr("glove_spark.training.cluster.TileCache", Counted)
         model = train(spark, finished, tmp_path, self.SETTINGS, progress=Vandal())
         np.testing.assert_equal(sides(model), expected)
+        assert layouts.value == 4 + 1
+        assert not scratch_folders(spark)
+
+    def test_when_the_driver_streams_its_tiles(
+        self, spark, finished, tmp_path, expected, monkeypatch
+    ):
+        monkeypatch.setattr("glove_spark.kernels.tile_files.address_space", lambda: 0)
+        monkeypatch.setattr(sizes, "SHARD_BYTES", 600)
+        np.testing.assert_equal(sides(train(spark, finished, tmp_path, self.SETTINGS)), expected)
 
     def test_when_the_counts_are_in_more_files(
         self, spark, topics, tmp_path, expected, monkeypatch
@@ -203,9 +221,8 @@ class TestSameBits:
         np.testing.assert_equal(sides(model), expected)
 
     def test_whether_a_lone_partition_trains_on_the_driver_or_in_a_task(
-        self, spark, finished, tmp_path, monkeypatch
+        self, spark, finished, tmp_path, in_tasks
     ):
-        monkeypatch.setattr("glove_spark.training.executors.is_local", lambda _: False)
         in_a_task = train(spark, finished, tmp_path, TrainSettings(dim=8))
         np.testing.assert_equal(sides(in_a_task), sides(Model.open(finished)))
 
@@ -256,29 +273,30 @@ def test_one_cell_does_not_move_the_rest(spark, finished, tmp_path, outlier, alp
 
 
 def test_the_driver_moves_the_same_bytes_however_many_partitions(
-    spark, finished, tmp_path, monkeypatch
+    spark, finished, tmp_path, monkeypatch, in_tasks
 ):
-    context, moved = spark.sparkContext, Counter()
+    context, sent, received = spark.sparkContext, [], []
     broadcast, run_job = context.broadcast, context.runJob
 
     def sending(value):
-        moved["out"] += value.nbytes
+        sent.append(value.nbytes)
         return broadcast(value)
 
     def receiving(*arguments):
         shards = run_job(*arguments)
-        moved["in"] += sum(shard.values.nbytes for shard in shards if shard.key != COSTS)
+        received.extend(shard.values.nbytes for shard in shards if shard.key != COSTS)
         return shards
 
     monkeypatch.setattr(sizes, "SHARD_BYTES", 600)  # The model counts as large.
     monkeypatch.setattr(context, "broadcast", sending)
     monkeypatch.setattr(context, "runJob", receiving)
     for partitions in (4, 9):
-        moved.clear()
+        sent.clear()
+        received.clear()
         train(
             spark,
             finished,
             tmp_path / str(partitions),
             TrainSettings(dim=8, epochs=1, partitions=partitions),
         )
-        assert moved == {"out": 2 * 60 * 12 * 4, "in": 2 * 60 * 13 * 4}
+        assert (sum(sent), sum(received)) == (2 * 60 * (8 * 2 + 20), 2 * 60 * (8 + 20))

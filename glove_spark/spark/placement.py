@@ -1,0 +1,61 @@
+"""Finding executors, and asking for a task to run on one. PySpark has no words for either.
+
+An executor is named as Spark's scheduler names it: ``executor_HOST_ID``.
+"""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from pyspark import RDD, SparkContext
+from pyspark.serializers import NoOpSerializer
+
+Item = TypeVar("Item")
+
+
+def live_executors(context: SparkContext) -> list[str]:
+    """List the executors that take tasks, so not those that are being decommissioned."""
+    manager = _block_manager(context)
+    return sorted(_names(manager.master().getPeers(manager.blockManagerId())))
+
+
+def cached_at(context: Any, rdds: Iterable[RDD[Any]]) -> list[list[str]]:
+    """List, for each RDD, the executors that have its first partition in their cache."""
+    master = _block_manager(context).master()
+    block = context._jvm.org.apache.spark.storage.RDDBlockId
+    return [_names(master.getLocations(block(rdd.id(), 0))) for rdd in rdds]
+
+
+def one_partition(rdd: RDD[Item], partition: int, executor: str | None) -> RDD[Item]:
+    """Narrow an RDD to one partition, whose task prefers `executor` if one is given."""
+    context: Any = rdd.context
+    jvm, java = context._jvm, rdd._jrdd
+    wanted = jvm.PythonUtils.toSeq([partition]).toSet()  # A Scala set is a predicate.
+    pruned = java.wrapRDD(
+        jvm.org.apache.spark.rdd.PartitionPruningRDD(java.rdd(), wanted, java.classTag())
+    )
+    if executor:  # A product takes the preferences of both sides, and its other side has one item.
+        pruned = one_task_on(context, [executor])._jrdd.cartesian(pruned).values()
+    return RDD(pruned, context, rdd._jrdd_deserializer)
+
+
+def one_task_on(context: Any, executors: list[str]) -> RDD[bytes]:
+    """Return an RDD with one empty item on each of some executors, or anywhere if given none."""
+    jvm, places = context._jvm, [[executor] for executor in executors] or [[]]
+    items = [jvm.scala.Tuple2(b"", jvm.PythonUtils.toSeq(place)) for place in places]
+    tag = context._jsc.emptyRDD().classTag()
+    rdd = context._jsc.sc().makeRDD(jvm.PythonUtils.toSeq(items), tag)
+    return RDD(rdd.toJavaRDD(), context, NoOpSerializer())
+
+
+def _block_manager(context: Any) -> Any:
+    # Py4J would list all of SparkEnv's methods, and one names a class that Spark 4.3 lacks.
+    spark, invoke = context._jvm.org.apache.spark, context._jvm.java.lang.invoke
+    returning = invoke.MethodType.methodType(spark.storage.BlockManager._java_lang_class)
+    lookup = invoke.MethodHandles.publicLookup()
+    getter = lookup.findVirtual(spark.SparkEnv._java_lang_class, "blockManager", returning)
+    return getter.invokeWithArguments([context._jsc.sc().env()])
+
+
+def _names(managers: Any) -> list[str]:
+    found = (managers.apply(at) for at in range(managers.size()))
+    return [f"executor_{one.host()}_{one.executorId()}" for one in found]

@@ -1,0 +1,77 @@
+"""Which executor keeps each partition's tiles.
+
+The task that lays out a partition leaves a small *receipt* in its executor's cache. That draws the
+partition's later tasks there, and keeps dynamic allocation from removing the executor. If it is
+lost, Spark lays the partition out again, as it would recompute any cached result.
+"""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import partial
+from typing import Any
+
+from pyspark import RDD, StorageLevel
+
+from glove_spark.kernels.histogram import Histogram
+from glove_spark.spark.placement import cached_at, live_executors, one_partition, one_task_on
+
+
+class Homes:
+    def __init__(
+        self, dealt: RDD[Any], lay_out: Callable[[int, Iterable[Any]], Iterator[Histogram]]
+    ) -> None:
+        self._context, self._dealt, self._lay_out = dealt.context, dealt, lay_out
+        self._partitions = range(dealt.getNumPartitions())
+        self._receipts: dict[int, RDD[Histogram]] = {}
+
+    @property
+    def receipts(self) -> list[RDD[Histogram]]:
+        """For each partition, an RDD that lays it out unless that has been done."""
+        return [self._receipts[partition] for partition in self._partitions]
+
+    def renew(self, partition: int, executor: str | None = None) -> None:
+        """Have a partition's next task lay it out: on `executor`, if that can be."""
+        if partition in self._receipts:
+            self._receipts[partition].unpersist()
+        cells = one_partition(self._dealt, partition, executor)
+        receipt = cells.mapPartitions(partial(self._lay_out, partition))
+        # On disk, since large broadcasts evict whatever is in memory.
+        self._receipts[partition] = receipt.persist(StorageLevel.DISK_ONLY)
+        receipt.setName(f"glove-spark tiles {partition}")
+
+    def balance(self) -> None:
+        """Even out the partitions over the executors of the moment."""
+        homes = dict(
+            zip(self._receipts, cached_at(self._context, self._receipts.values()), strict=True)
+        )
+        moved = moves([homes.get(n, []) for n in self._partitions], live_executors(self._context))
+        for partition in self._partitions:
+            if partition in moved or partition not in homes:
+                self.renew(partition, moved.get(partition))
+
+    def release(self, clear: Callable[[Any], None]) -> None:
+        """Drop the receipts, and run `clear` on every executor."""
+        for receipt in self._receipts.values():
+            receipt.unpersist()
+        one_task_on(self._context, live_executors(self._context)).foreachPartition(clear)
+
+
+def moves(homes: Sequence[Sequence[str]], executors: Sequence[str]) -> Mapping[int, str]:
+    """Give new homes to the fewest partitions that leave the executors within one of each other.
+
+    `homes` has the executors that hold each partition now.
+    """
+    if not executors:
+        return {}
+    held: dict[str, list[int]] = {executor: [] for executor in executors}
+    homeless: list[int] = []
+    for partition, holders in enumerate(homes):
+        alive = [held[holder] for holder in holders if holder in held]
+        min(alive, key=len, default=homeless).append(partition)
+    each, extra = divmod(len(homes), len(executors))
+    busiest_first = sorted(executors, key=lambda executor: -len(held[executor]))
+    room = []
+    for rank, executor in enumerate(busiest_first):
+        share = each + (rank < extra)
+        homeless += held[executor][share:]
+        room += [executor] * (share - len(held[executor]))
+    return dict(zip(homeless, room, strict=True))

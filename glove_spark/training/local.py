@@ -1,0 +1,66 @@
+"""Running rounds in the driver's own process, as local mode does: nothing has to be sent."""
+
+import math
+import shutil
+from collections.abc import Callable, Iterator
+from itertools import chain
+from pathlib import Path
+
+from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tiles import Dealer, assemble
+from glove_spark.machine import machine_memory
+from glove_spark.progress import Progress
+from glove_spark.storage.counts import Counts
+from glove_spark.threads import map_ahead
+from glove_spark.training.shards import Shard, ShardKey, Values, Work, by_side, combine, own_shards
+from glove_spark.training.tile_cache import Tiling
+
+
+class LocalRunner:
+    """A `Runner` whose threads share out the partitions or, if those are few, their tiles."""
+
+    def __init__(
+        self, counts: Counts, tiling: Tiling, folder: Path, threads: int, progress: Progress
+    ) -> None:
+        self._counts, self._tiling, self._grid = counts, tiling, tiling.grid
+        self._folder, self._threads, self._progress = folder, threads, progress
+        self._to_send: dict[ShardKey, Callable[[], Values]] = {}
+        self._constants: dict[ShardKey, Values] = {}
+
+    def lay_out(self) -> Histogram:
+        (grid, x_max, alpha), counts, threads = self._tiling, self._counts, self._threads
+        self._folder.mkdir()
+        with self._progress.stage("Laying out tiles"):
+            dealt = map_ahead(Dealer(grid, counts.triangular), counts.rows(self._progress), threads)
+            sizes = counts.stored_pairs, grid.partitions
+            histogram = assemble(dealt, grid, x_max, alpha, self._folder, threads, *sizes)
+        self._files = TileFiles(self._folder, grid, machine_memory() // 2)
+        return histogram
+
+    def send(self, key: ShardKey, make: Callable[[], Values]) -> None:
+        self._to_send[key] = make  # Made later, so that two rounds' shards are never held at once.
+
+    def send_constant(self, key: ShardKey, values: Values) -> None:
+        self._constants[key] = values
+
+    def run(self, work: Work, keys: list[ShardKey]) -> Iterator[Shard]:
+        grid, to_send, self._to_send = self._grid, self._to_send, {}
+        made = map_ahead(lambda make: make(), to_send.values(), self._threads)
+        sent = dict(zip(to_send, made, strict=True))
+
+        def work_on(partition: int, threads: int) -> Iterator[Shard]:
+            own, constants = (
+                by_side(own_shards(grid, partition, shards)) for shards in (sent, self._constants)
+            )
+            return work(partition, self._files.of_partition(partition), own, constants, threads)
+
+        if grid.partitions == 1:  # Its shards are as large as the model, so they are not gathered.
+            return work_on(0, self._threads)
+        at_once = min(grid.partitions, self._threads)
+        each = math.ceil(self._threads / at_once)
+        results = map_ahead(lambda n: list(work_on(n, each)), range(grid.partitions), at_once)
+        return combine(grid, work, chain.from_iterable(results))
+
+    def release(self) -> None:
+        shutil.rmtree(self._folder, ignore_errors=True)
