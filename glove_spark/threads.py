@@ -3,6 +3,7 @@
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import count, islice
 from typing import TypeVar
 
 Item = TypeVar("Item")
@@ -24,6 +25,15 @@ def map_ahead(
                 yield running.popleft().result()
         for future in running:
             yield future.result()
+
+
+def read_ahead(items: Iterable[Item]) -> Iterator[Item]:
+    """Make each item on another thread, while the one before it is used."""
+    source = iter(items)
+    for boxed in map_ahead(lambda _: list(islice(source, 1)), count(), threads=1):
+        if not boxed:
+            return
+        yield boxed[0]
 
 
 def in_groups(

@@ -26,7 +26,7 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
     """
     counting, training = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
     flags["delta"] |= _touches_delta(corpus, counting)
-    with session(flags) as (spark, progress):
+    with session(flags, counting=True) as (spark, progress):
         model = glove_spark.run(
             spark, corpus, out, counting, training, overwrite=overwrite, progress=progress
         )
@@ -50,7 +50,7 @@ def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **fl
     """
     settings = settings_from(CountSettings, flags)
     flags["delta"] |= append or _touches_delta(corpus, settings)
-    with session(flags) as (spark, progress):
+    with session(flags, counting=True) as (spark, progress):
         if append and find_counts(locate(out, spark)):
             from glove_spark.counting.append import inherited_settings
 

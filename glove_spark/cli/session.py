@@ -70,9 +70,16 @@ def _interrupt(spark: SparkSession, interrupted: Event, *_: object) -> None:
     raise KeyboardInterrupt
 
 
+def _load() -> None:
+    import_module("glove_spark.pipeline")
+    import_module("glove_spark.counting.warm_up").warm_up()
+
+
 @contextmanager
-def session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
-    """Give Spark, started unless it is running, and a display."""
+def session(
+    flags: dict[str, Any], *, counting: bool = False
+) -> Iterator[tuple[SparkSession, Progress]]:
+    """Give Spark, started unless it is running, and a display. `counting` needs its workers."""
     # These are slow to import, and the queries do not need them.
     from pyspark.sql import SparkSession
 
@@ -83,12 +90,16 @@ def session(flags: dict[str, Any]) -> Iterator[tuple[SparkSession, Progress]]:
     with ExitStack() as ours:
         if not (spark := SparkSession.getActiveSession()):
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
-                pool.submit(import_module, "glove_spark.pipeline")  # While the JVM starts.
+                pool.submit(_load)  # While the JVM starts.
                 spark = ours.enter_context(
                     start_spark(flags["master"], flags["conf"], delta=flags["delta"])
                 )
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, partial(_interrupt, spark, interrupted))
+            if counting:
+                from glove_spark.counting.warm_up import warm_up_workers
+
+                ours.enter_context(ThreadPoolExecutor()).submit(warm_up_workers, spark)
         try:
             yield spark, progress
         except SPARK_FAILURES as error:

@@ -21,8 +21,21 @@ from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
 _LEAST_OPEN_FILES = 512
 
+# Save the JVM's compilers for the loops that move data: on start-up code they only take a core from
+# the job. These are five to ten times the stock thresholds.
+_COMPILER_OPTIONS = (
+    "-XX:Tier3InvocationThreshold=1000 -XX:Tier3MinInvocationThreshold=500 "
+    "-XX:Tier3CompileThreshold=6000 -XX:Tier4InvocationThreshold=50000 "
+    "-XX:Tier4MinInvocationThreshold=6000 -XX:Tier4CompileThreshold=150000 "
+    "-XX:Tier4BackEdgeThreshold=400000"
+)
+
 _TUNING = {
     "spark.app.name": "glove-spark",
+    "spark.executor.defaultJavaOptions": _COMPILER_OPTIONS,
+    # Let workers reuse freed arrays: the system has to zero each fresh page.
+    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
     # What moves is dense floats and packed integers, which hardly compress.
     "spark.broadcast.compress": "false",
     "spark.shuffle.compress": "false",
@@ -42,25 +55,11 @@ _TUNING = {
     "spark.broadcast.blockSize": "4095k",
 }
 
-_JAVA_OPTIONS = (
-    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
-    "-XX:+UseParallelGC",
-    "-XX:NewRatio=7",
-    # Save the optimising compiler for the loops that move data: on start-up code it only takes a
-    # core from the job. These are about ten times the stock thresholds.
-    "-XX:Tier4InvocationThreshold=50000",
-    "-XX:Tier4MinInvocationThreshold=6000",
-    "-XX:Tier4CompileThreshold=150000",
-    "-XX:Tier4BackEdgeThreshold=400000",
-)
-
 _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
-    "spark.driver.defaultJavaOptions": " ".join(_JAVA_OPTIONS),
-    # Let workers reuse freed arrays: the system has to zero each fresh page.
-    "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
+    "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -XX:NewRatio=7 {_COMPILER_OPTIONS}",
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.adaptive.enabled": "false",
     # Local files are cheap to list.

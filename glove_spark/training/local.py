@@ -12,7 +12,7 @@ from glove_spark.kernels.tiles import Dealer, assemble
 from glove_spark.machine import machine_memory
 from glove_spark.progress import Progress
 from glove_spark.storage.counts import Counts
-from glove_spark.threads import map_ahead
+from glove_spark.threads import map_ahead, read_ahead
 from glove_spark.training.shards import Shard, ShardKey, Values, Work, by_side, combine, own_shards
 from glove_spark.training.tile_cache import Tiling
 
@@ -31,8 +31,9 @@ class LocalRunner:
     def lay_out(self) -> Histogram:
         (grid, x_max, alpha), counts, threads = self._tiling, self._counts, self._threads
         self._folder.mkdir()
-        with self._progress.stage("Laying out tiles"):
-            dealt = map_ahead(Dealer(grid, counts.triangular), counts.rows(self._progress), threads)
+        with self._progress.stage("Laying out tiles", "pair"):
+            rows = read_ahead(counts.rows(self._progress))
+            dealt = map_ahead(Dealer(grid, counts.triangular), rows, threads)
             sizes = counts.stored_pairs, grid.partitions
             histogram = assemble(dealt, grid, x_max, alpha, self._folder, threads, *sizes)
         self._files = TileFiles(self._folder, grid, machine_memory() // 2)
