@@ -12,11 +12,10 @@ from typing import Any
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
-from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
 from glove_spark.spark.routing import routing_keys
 from glove_spark.spark.task_results import TaskResults, new_task_results, send_result
-from glove_spark.storage.tables import PairTable
+from glove_spark.storage.tables import PairTable, unshared
 
 PARTS_SCHEMA = "route int, part binary"
 
@@ -56,10 +55,7 @@ def store_buckets(
     task = partial(_sum_bucket, add_up, triangular, results)
     table.write(parts.repartition(buckets, "route"), task, small)
     if not {bucket for _, bucket in results.value} <= table.written_buckets():
-        raise GloveError(
-            f"The executors wrote counts that the driver cannot see in {table.folder}. On a "
-            "cluster, --out must be a place that all machines share, such as hdfs:// or s3a://."
-        )
+        raise unshared(table.folder)
     return {
         "pairs": sum(cells for cells, _ in results.value.values()),
         "total": math.fsum(total for _, total in results.value.values()),

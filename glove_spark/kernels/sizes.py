@@ -14,6 +14,9 @@ SHARD_BYTES = 16 << 20
 SHARDS_AT_ONCE = 8
 """The driver never fetches more than this many times `SHARD_BYTES` in one job."""
 
+MOST_UNSHUFFLED = 3
+"""Up to this many partitions each read all the counts, which costs less than shuffling them."""
+
 
 class Precision(NamedTuple):
     """The kinds of number in which vectors travel."""

@@ -25,17 +25,26 @@ def cached_at(context: Any, rdds: Iterable[RDD[Any]]) -> list[list[str]]:
     return [_names(master.getLocations(block(rdd.id(), 0))) for rdd in rdds]
 
 
-def one_partition(rdd: RDD[Item], partition: int, executor: str | None) -> RDD[Item]:
-    """Narrow an RDD to one partition, whose task prefers `executor` if one is given."""
+def one_partition(rdd: RDD[Item], partition: int) -> RDD[Item]:
+    """Narrow an RDD to one partition."""
     context: Any = rdd.context
     jvm, java = context._jvm, rdd._jrdd
     wanted = jvm.PythonUtils.toSeq([partition]).toSet()  # A Scala set is a predicate.
-    pruned = java.wrapRDD(
-        jvm.org.apache.spark.rdd.PartitionPruningRDD(java.rdd(), wanted, java.classTag())
-    )
-    if executor:  # A product takes the preferences of both sides, and its other side has one item.
-        pruned = one_task_on(context, [executor])._jrdd.cartesian(pruned).values()
-    return RDD(pruned, context, rdd._jrdd_deserializer)
+    pruned = jvm.org.apache.spark.rdd.PartitionPruningRDD(java.rdd(), wanted, java.classTag())
+    return RDD(java.wrapRDD(pruned), context, rdd._jrdd_deserializer)
+
+
+def preferring(rdd: RDD[Item], executor: str | None) -> RDD[Item]:
+    """Make the one task of an RDD prefer an executor, if one is given."""
+    if not executor:
+        return rdd
+    if hasattr(rdd, "func"):  # Keep its Python functions in one worker with those that follow.
+        piped: Any = rdd
+        source: RDD[Any] = RDD(piped._prev_jrdd, rdd.context, piped._prev_jrdd_deserializer)
+        return preferring(source, executor).mapPartitionsWithIndex(piped.func)
+    # A product takes the preferences of both sides, and its other side has one item.
+    placed = one_task_on(rdd.context, [executor])._jrdd.cartesian(rdd._jrdd).values()
+    return RDD(placed, rdd.context, rdd._jrdd_deserializer)
 
 
 def one_task_on(context: Any, executors: list[str]) -> RDD[bytes]:

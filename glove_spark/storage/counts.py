@@ -8,15 +8,16 @@ from typing import TYPE_CHECKING, Any
 
 from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
-from glove_spark.location import Location, PathLike
+from glove_spark.location import LocalLocation, Location, PathLike
 from glove_spark.progress import SILENT, Progress
-from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, read_pairs, recut
+from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, decode, read_pairs, recut
 from glove_spark.storage.paths import locate
 from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.stored import Stored, find_stored
 from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
 
 if TYPE_CHECKING:
+    from pyspark import RDD
     from pyspark.sql import DataFrame, SparkSession
 
 _LARGEST_FETCHED = 128 << 20
@@ -122,6 +123,17 @@ class Counts(Stored[CountsManifest]):
                 f"{self.data / PAIRS} should have {self.stored_pairs:,} pairs, but {read:,} were "
                 "read. Restore it, or count again."
             )
+
+    def distributed_rows(self, spark: SparkSession, tasks: int, cells: int) -> RDD[Rows]:
+        """Read the stored rows on the executors, about `cells` at a time, in about `tasks`."""
+        checksums, files = self.crc32, self.pair_files()
+        if isinstance(self.data, LocalLocation):
+            whole = [file.resolved() for file in files]
+            paths = spark.sparkContext.parallelize(whole, min(tasks, len(files)))
+            return paths.flatMap(lambda file: read_pairs(file, checksums, cells))
+        contents = self.files(spark)
+        contents = contents.coalesce(1) if tasks == 1 else contents
+        return contents.rdd.flatMap(lambda file: decode(file.path, file.content, checksums, cells))
 
     def files(self, spark: SparkSession) -> DataFrame:
         """Return a row with the ``path`` and ``content`` of each file of pairs, for `decode`.

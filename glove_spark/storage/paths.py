@@ -10,7 +10,6 @@ from typing import TYPE_CHECKING
 from glove_spark.errors import GloveError
 from glove_spark.location import SCHEME, LocalLocation, Location, PathLike, is_remote
 from glove_spark.spark.hadoop import hadoop_conf, on_hadoop
-from glove_spark.spark.resources import is_local
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
@@ -30,8 +29,3 @@ def locate(path: PathLike, spark: SparkSession | None = None) -> Location:
         raise GloveError(f"{name} is not local. Copy it here, or pass a SparkSession from Python.")
     # Path.expanduser would raise on a name such as ~draft.txt.
     return LocalLocation(Path(os.path.expanduser(re.sub("^file:/+", "/", name))))  # noqa: PTH111
-
-
-def is_on_this_machine(location: Location, spark: SparkSession) -> bool:
-    """Say whether every task can open a location as a plain file, without the JVM."""
-    return isinstance(location, LocalLocation) and is_local(spark.sparkContext.master)

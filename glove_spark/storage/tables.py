@@ -1,5 +1,6 @@
 """Where the rows of counts are written: plain Parquet files, or a Delta table."""
 
+import shutil
 import uuid
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
@@ -10,20 +11,27 @@ from pathlib import Path
 import pyarrow as pa
 from pyspark.sql import DataFrame, DataFrameWriter, SparkSession
 
+from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import Rows
-from glove_spark.location import Location, plain_path
+from glove_spark.location import LocalLocation, Location, plain_path
 from glove_spark.spark.delta import Table, however_old, our_defaults, require_delta
 from glove_spark.spark.stage import SPARK_FAILURES
 from glove_spark.spark.task_results import partition_number
 from glove_spark.storage.checksums import base_name
 from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, to_arrow, write_pairs
-from glove_spark.storage.paths import is_on_this_machine
 from glove_spark.threads import in_groups
 
 ToRows = Callable[[Iterator[pa.RecordBatch]], Iterable[Rows]]
 
 _ROWS_A_FILE, _CELLS_A_FILE = 2048, 1 << 22
 """Few enough for a task to read a file whole."""
+
+
+def unshared(folder: object) -> GloveError:
+    return GloveError(
+        f"The executors and the driver do not see the same {folder}. On a cluster, --out must be a "
+        "place that all machines share, such as hdfs:// or s3a://."
+    )
 
 
 class PairTable(ABC):
@@ -48,12 +56,12 @@ class PairTable(ABC):
 
 class ParquetPairs(PairTable):
     def write(self, frame: DataFrame, task: ToRows, small: bool) -> None:
-        if is_on_this_machine(self.folder, frame.sparkSession):
+        if isinstance(self.folder, LocalLocation):
             # Arrow writes several times as fast as Spark, and the rows need not cross to the JVM.
             (drafts := Path(plain_path(self.folder.uri), "_temporary")).mkdir(parents=True)
             write = partial(_write_files, task, drafts, uuid.uuid4())
             frame.mapInArrow(write, "nothing int").collect()
-            drafts.rmdir()
+            shutil.rmtree(drafts, ignore_errors=True)  # A killed task may still be writing there.
             (self.folder / "_SUCCESS").touch()
             return
         # The manifest is the commit, so tasks may put their files in place themselves. Otherwise
@@ -66,12 +74,14 @@ class ParquetPairs(PairTable):
 def _write_files(
     task: ToRows, drafts: Path, job: uuid.UUID, record_batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A task that runs again replaces its own files."""
+    """A task that runs again, or twice at once, replaces its own files with the same bytes."""
+    if not drafts.exists():
+        raise unshared(drafts.parent)
     groups = in_groups(task(record_batches), lambda rows: len(rows.counts), _CELLS_A_FILE)
     for number, rows in enumerate(groups):
-        draft = drafts / f"part-{partition_number():05}-{job}-c{number:03}.snappy.parquet"
-        write_pairs(draft, rows)
-        draft.replace(drafts.parent / draft.name)
+        write_pairs(draft := drafts / uuid.uuid4().hex, rows)
+        name = f"part-{partition_number():05}-{job}-c{number:03}.snappy.parquet"
+        draft.replace(drafts.parent / name)
     return iter(())
 
 

@@ -10,8 +10,8 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
-from operator import attrgetter, itemgetter
-from typing import Any, NamedTuple
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 from pyspark import RDD
@@ -21,8 +21,10 @@ from glove_spark.errors import GloveError
 from glove_spark.kernels import sizes
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.tiles import TiledCells, deal
 from glove_spark.progress import Progress
-from glove_spark.spark.resources import task_threads
+from glove_spark.spark.placement import one_partition
+from glove_spark.spark.resources import task_slots, task_threads
 from glove_spark.spark.shuffle import Shuffle, together
 from glove_spark.spark.stage import SPARK_FAILURES, spark_stage, tuned
 from glove_spark.storage.counts import Counts
@@ -38,6 +40,7 @@ from glove_spark.training.shards import (
 )
 from glove_spark.training.tile_cache import Broadcasts, TileCache, Tiling
 
+_CELLS_DEALT_AT_ONCE = 1 << 19
 _MOST_TRIES = 12
 
 
@@ -56,18 +59,26 @@ class ClusterRunner:
         self._spark, self._context, self._progress = spark, spark.sparkContext, progress
         self._counts, self._grid, partitions = counts, tiling.grid, tiling.grid.partitions
         self._cache = TileCache(name, tiling, counts.stored_pairs, task_threads(spark, partitions))
-        with tuned(spark):
-            files: RDD[Any] = counts.files(spark).rdd
-        dealing = partial(self._cache.deal, counts.triangular, counts.crc32)
-        self._shuffle: Shuffle[Any] | None = None
-        if partitions == 1:  # There is nowhere to shuffle to.
-            dealt = files.coalesce(1).mapPartitions(dealing).map(itemgetter(1))
-        else:
-            self._shuffle = Shuffle([files.mapPartitions(dealing)], partitions)
-            dealt = self._shuffle.rdd
-        self._homes = Homes(dealt, self._cache.lay_out)
+        self._shuffle: Shuffle[TiledCells] | None = None
+        self._homes = Homes(self._context, partitions, self._dealt_cells(), self._cache.lay_out)
         self._to_send: Broadcasts = {}
         self._constants: Broadcasts = {}
+
+    def _dealt_cells(self) -> Callable[[int], RDD[TiledCells]]:
+        """Return what gives a partition's cells, as an RDD of one task."""
+        spark, grid, counts = self._spark, self._grid, self._counts
+        is_shuffled = grid.partitions > sizes.MOST_UNSHUFFLED
+        cells = _CELLS_DEALT_AT_ONCE * min(grid.contexts.stripes, 8)
+        with tuned(spark):
+            rows = counts.distributed_rows(spark, task_slots(spark) if is_shuffled else 1, cells)
+        dealing = partial(
+            deal, grid=grid, triangular=counts.triangular, threads=self._cache.threads
+        )
+        dealt = rows.mapPartitions(dealing)
+        if not is_shuffled:
+            return lambda own: dealt.flatMap(lambda sent: sent[1:] if sent[0] == own else ())
+        self._shuffle = Shuffle([dealt], grid.partitions)
+        return partial(one_partition, self._shuffle.rdd)
 
     def lay_out(self) -> Histogram:
         with spark_stage(self._spark, self._progress, "Laying out tiles"):

@@ -9,18 +9,22 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
-from pyspark import RDD, StorageLevel
+from pyspark import RDD, SparkContext, StorageLevel
 
 from glove_spark.kernels.histogram import Histogram
-from glove_spark.spark.placement import cached_at, live_executors, one_partition, one_task_on
+from glove_spark.spark.placement import cached_at, live_executors, one_task_on, preferring
 
 
 class Homes:
     def __init__(
-        self, dealt: RDD[Any], lay_out: Callable[[int, Iterable[Any]], Iterator[Histogram]]
+        self,
+        context: SparkContext,
+        partitions: int,
+        cells: Callable[[int], RDD[Any]],
+        lay_out: Callable[[int, Iterable[Any]], Iterator[Histogram]],
     ) -> None:
-        self._context, self._dealt, self._lay_out = dealt.context, dealt, lay_out
-        self._partitions = range(dealt.getNumPartitions())
+        self._context, self._partitions = context, range(partitions)
+        self._cells, self._lay_out = cells, lay_out
         self._receipts: dict[int, RDD[Histogram]] = {}
 
     @property
@@ -32,7 +36,7 @@ class Homes:
         """Have a partition's next task lay it out: on `executor`, if that can be."""
         if partition in self._receipts:
             self._receipts[partition].unpersist()
-        cells = one_partition(self._dealt, partition, executor)
+        cells = preferring(self._cells(partition), executor)
         receipt = cells.mapPartitions(partial(self._lay_out, partition))
         # On disk, since large broadcasts evict whatever is in memory.
         self._receipts[partition] = receipt.persist(StorageLevel.DISK_ONLY)

@@ -23,7 +23,7 @@ _OUTLIER = math.log(100)
 """How far the log of a count may lie beyond those of the others."""
 _WARM_RATE = 0.25
 """A warm start has less far to go, and long steps would shake its words out of place."""
-_MOST_EPOCHS_A_ROUND, _LEAST_EPOCHS_TO_PAIR = 50, 12
+_MOST_EPOCHS_A_ROUND = 50
 _LEAST_STEPS_A_ROUND = 4
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
@@ -174,8 +174,11 @@ def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: flo
     if (optimizer := choose_optimizer(settings, pairs)) == "sgd":
         return 0.5  # It diverges near 1, however few the steps.
     root, haste = math.sqrt(settings.get_dim()), (960 / (settings.epochs * grid.blocks)) ** 0.25
-    if optimizer == "row-adam":  # Without momentum, long steps oscillate.
-        rate = min(min(0.0075 * max(root, 7), 0.75 / root) * min(1.5, haste), 1 / root)
+    if optimizer == "row-adam":
+        # Without momentum long steps oscillate, which averaging damps, and few epochs cannot mend.
+        calm = 0.75 / root * min(settings.epochs / 15, 15 / settings.epochs) ** 0.2
+        calm *= min(4 / 3, grid.partitions ** (1 / 12))
+        rate = min(0.0075 * max(root, 7) * min(1.5, haste), calm)
     else:  # A longer vector needs less of each number.
         rate = 0.1 * min(2, haste * (50 / root**2) ** 0.25) * (1 + damping / 3)
     # A step must not outgrow the vector, least of all where few cells are there to steady it.
@@ -189,11 +192,9 @@ def _merges_per_epoch(settings: TrainSettings, partitions: int) -> int:
 
 
 def steps_per_round(settings: TrainSettings, grid: Grid, pairs: int) -> int:
-    is_thinned, epochs = least_share(settings, pairs) < 1, settings.epochs
-    if settings.merges_per_epoch or settings.tolerance or grid.has_momentum:
+    if grid.partitions > 1 or settings.merges_per_epoch or settings.tolerance:
         return max(1, grid.blocks // _merges_per_epoch(settings, grid.partitions))
-    if grid.partitions > 1:  # Only the contexts have replicas, and a thinned epoch is short.
-        return grid.blocks * (2 if is_thinned and epochs >= _LEAST_EPOCHS_TO_PAIR else 1)
     # A lone partition has nothing to merge with, so it trains long enough to repay the trip.
+    is_thinned = least_share(settings, pairs) < 1
     worthwhile = max(200_000_000, 4000 * grid.words.ids) * (5 if is_thinned else 1)
-    return grid.blocks * min(epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)
+    return grid.blocks * min(settings.epochs, math.ceil(worthwhile / pairs), _MOST_EPOCHS_A_ROUND)

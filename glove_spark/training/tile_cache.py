@@ -16,11 +16,8 @@ from pyspark import Broadcast
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.tile_files import TileFiles
-from glove_spark.kernels.tiles import TiledCells, assemble, deal
-from glove_spark.storage.pairs import decode
+from glove_spark.kernels.tiles import TiledCells, assemble
 from glove_spark.training.shards import Shard, ShardKey, Values, Work, by_side
-
-_CELLS_DEALT_AT_ONCE = 1 << 19
 
 Broadcasts = dict[ShardKey, Broadcast[Values]]
 """Some or all of the model."""
@@ -58,13 +55,6 @@ class TileCache:
         folders = os.environ["SPARK_LOCAL_DIRS"].split(",")
         cells = self.expected[partition] if cells is None else cells
         return Path(folders[partition % len(folders)], f"{self.name}-{partition}-{cells}")
-
-    def deal(
-        self, triangular: bool, checksums: dict[str, int], files: Iterable[tuple[str, bytes]]
-    ) -> Iterator[tuple[int, TiledCells]]:
-        cells = _CELLS_DEALT_AT_ONCE * min(self.grid.contexts.stripes, 8)
-        rows_read = (rows for file in files for rows in decode(*file, checksums, cells))
-        return deal(rows_read, self.grid, triangular, self.threads)
 
     def lay_out(self, partition: int, dealt_cells: Iterable[TiledCells]) -> Iterator[Histogram]:
         scratch, cells = self.folder(partition, 0).parent, self.pairs // self.grid.partitions

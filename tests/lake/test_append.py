@@ -292,12 +292,12 @@ def test_the_sessions_defaults_for_delta_do_not_reach_our_table(spark, add, tmp_
     assert cells(counts, tmp_path / "a") == cells(whole, tmp_path / "b")
 
 
-def test_a_large_file_is_never_fetched_whole(spark, add, tmp_path, monkeypatch, in_tasks):
+def test_a_large_file_is_never_fetched_whole(spark, add, tmp_path, monkeypatch, remote, in_tasks):
     """Such as an outside OPTIMIZE makes. Here every file counts as large."""
     settings = TrainSettings(dim=8, epochs=2, partitions=2)
     usual = train(spark, counts := add("a b c d a b", EXACT), tmp_path / "usual", settings)
     monkeypatch.setattr("glove_spark.storage.counts._LARGEST_FETCHED", 0)
     assert {row.path for row in counts.files(spark).collect()} == {""}
-    found = train(spark, counts, tmp_path / "large", settings)
+    found = train(spark, f"{remote}/out", tmp_path / "large", settings)
     np.testing.assert_array_equal(found.vectors(), usual.vectors())
     assert plain.stored_cells(add("b a"))["a", "b"] == pytest.approx(3 + 1 / 3)  # It compacts.
