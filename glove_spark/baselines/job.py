@@ -80,7 +80,7 @@ def _multiply(runner: Runner, grid: Grid, transform: str, side: int, dense: Floa
     spans = {key: as_slice(ids) for key, ids in shard_ids(grid, width).items()}
     for key, span in spans.items():
         if key.side != side:
-            runner.send(key, partial(dense.__getitem__, span))
+            runner.send(key, dense[span])
     keys = [key for key in spans if key.side == side]
     product = np.empty((grid[side].ids, width), np.float32)
     for shard in runner.run(Product(grid, transform, side, width), keys):

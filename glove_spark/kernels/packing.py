@@ -21,7 +21,7 @@ from glove_spark.kernels.layout import (
     Packed,
 )
 
-_LEAST_MAGNITUDE = np.float32(1e-30)
+_ONE, _LEAST_MAGNITUDE = np.float32(1), np.float32(1e-30)
 _WITHOUT_SIGN = np.int32(2**31 - 1)
 
 
@@ -44,11 +44,19 @@ def _scratch(dim: int) -> tuple[Floats, Ints]:
     return (vector := np.empty(dim, np.float32)), vector.view(np.int32)
 
 
-def pack(rows: Floats, ids: range, dim: int, kind: DTypeLike) -> Packed:
+def pack(rows: Floats, dim: int, kind: DTypeLike) -> Packed:
     """Round some packed rows of float32. One that `add_changes` has summed gives its mean."""
-    packed = Columns(dim).packed_zeros(len(ids), kind)
-    _pack(rows, ids.start, ids.step, _view(packed), _scratch(dim))
+    packed = Columns(dim).packed_zeros(len(rows), kind)
+    _pack(rows, _view(packed), _scratch(dim))
     return packed
+
+
+def parameters_of(packed: Packed, dim: int) -> Floats:
+    """Return the vectors in float32, with the biases as a last column."""
+    tails, found = packed.view(np.float32), np.empty((len(packed), dim + 1), np.float32)
+    np.multiply(packed[:, :dim], tails[:, SCALE_AT:], out=found[:, :dim])
+    found[:, dim] = tails[:, BIAS_AT]
+    return found
 
 
 def unpack(packed: Packed, slots: Ints, dim: int, side: int, stripe: Stripe) -> None:
@@ -71,12 +79,10 @@ def add_changes(found: Packed, dim: int, sums: Floats) -> None:
     _add(_view(found), dim, sums)
 
 
-def merge(
-    mean: Packed, ids: range, dim: int, model: Floats, velocity: Packed, momentum: float
-) -> None:
+def merge(mean: Packed, dim: int, model: Packed, velocity: Packed, momentum: float) -> None:
     """Move rows of the model by their mean change, with Nesterov's momentum unless that is 0."""
     moving = _view(velocity), np.float32(momentum), _scratch(dim)
-    _merge(_view(mean), ids.start, ids.step, model, *moving)
+    _merge(_view(mean), _view(model), _scratch(dim), *moving)
 
 
 @inline
@@ -98,12 +104,12 @@ def _write(scratch: tuple[Floats, Ints], rows: _Rows, row: int) -> None:
 
 
 @kernel
-def _pack(rows: Floats, first: int, stride: int, out: _Rows, scratch: tuple[Floats, Ints]) -> None:
+def _pack(rows: Floats, out: _Rows, scratch: tuple[Floats, Ints]) -> None:
     vector = scratch[0]
     for at in range(len(out.numbers)):
-        row = rows[first + at * stride]
+        row = rows[at]
         if row[SCALE_AT]:
-            share = np.float32(1) / row[SCALE_AT]
+            share = _ONE / row[SCALE_AT]
             for k in range(len(vector)):
                 vector[k] = row[k] * share
             for k in range(BIAS_AT, SCALE_AT):
@@ -143,46 +149,42 @@ def _changes(
 
 
 @inline
-def _add_row(rows: _Rows, at: int, dim: int, row: Floats) -> None:
-    numbers, tail = rows.numbers[at], rows.tails[at]
-    scale = tail[SCALE_AT]
-    for k in range(dim):
-        row[k] += np.float32(numbers[k]) * scale
-    for k in range(BIAS_AT, SCALE_AT):
-        row[k] += tail[k]
+def _read(rows: _Rows, at: int, factor: np.float32, vector: Floats, add: bool) -> None:
+    numbers, scale = rows.numbers[at], rows.tails[at, SCALE_AT] * factor
+    for k in range(len(vector)):
+        vector[k] = np.float32(numbers[k]) * scale + (vector[k] if add else np.float32(0))
 
 
 @kernel
 def _add(rows: _Rows, dim: int, sums: Floats) -> None:
     for at in range(len(sums)):
-        _add_row(rows, at, dim, sums[at])
+        _read(rows, at, _ONE, sums[at, :dim], add=True)
+        for k in range(BIAS_AT, SCALE_AT):
+            sums[at, k] += rows.tails[at, k]
         sums[at, SCALE_AT] += rows.tails[at, SCALE_AT] != 0
 
 
 @kernel
 def _merge(
     mean: _Rows,
-    first: int,
-    stride: int,
-    model: Floats,
+    model: _Rows,
+    moved: tuple[Floats, Ints],
     velocity: _Rows,
     momentum: np.float32,
-    scratch: tuple[Floats, Ints],
+    moving: tuple[Floats, Ints],
 ) -> None:
     """With change g: v = momentum * v + g, and then the row moves by g + momentum * v."""
-    vector = scratch[0]
     for at in range(len(mean.numbers)):
-        own = first + at * stride
-        row = model[own]
-        _add_row(mean, at, len(vector), row)
+        _read(model, at, _ONE, moved[0], add=False)
+        _read(mean, at, _ONE, moved[0], add=True)
+        for k in range(BIAS_AT, SCALE_AT):
+            model.tails[at, k] += mean.tails[at, k]
         if momentum:
-            change, scale = mean.numbers[at], mean.tails[at, SCALE_AT]
-            before, tail = velocity.numbers[own], velocity.tails[own]
-            kept = momentum * tail[SCALE_AT]
-            for k in range(len(vector)):
-                vector[k] = np.float32(before[k]) * kept + np.float32(change[k]) * scale
-            for k in range(len(vector)):
-                row[k] += momentum * vector[k]
-            tail[BIAS_AT] = momentum * tail[BIAS_AT] + mean.tails[at, BIAS_AT]
-            row[BIAS_AT] += momentum * tail[BIAS_AT]
-            _write(scratch, velocity, own)
+            _read(velocity, at, momentum, moving[0], add=False)
+            _read(mean, at, _ONE, moving[0], add=True)
+            _write(moving, velocity, at)
+            _read(velocity, at, momentum, moved[0], add=True)
+            bias = momentum * velocity.tails[at, BIAS_AT] + mean.tails[at, BIAS_AT]
+            velocity.tails[at, BIAS_AT] = bias
+            model.tails[at, BIAS_AT] += momentum * bias
+        _write(moved, model, at)

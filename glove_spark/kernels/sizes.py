@@ -19,9 +19,9 @@ MOST_UNSHUFFLED = 3
 
 
 class Precision(NamedTuple):
-    """The kinds of number in which vectors travel."""
+    """The kinds of number in the vectors of the driver's model, and in those of changes."""
 
-    sent: DTypeLike
+    model: DTypeLike
     change: DTypeLike
 
 

@@ -39,6 +39,8 @@ _TUNING = {
     # What moves is dense floats and packed integers, which hardly compress.
     "spark.broadcast.compress": "false",
     "spark.shuffle.compress": "false",
+    # Write a task's shuffle output once, and not to a file for each receiver and then again.
+    "spark.shuffle.sort.bypassMergeThreshold": "0",
     # A training task should wait for the executor that has its tiles on disk.
     "spark.locality.wait.process": "10min",
     # With these two off, counting and training share Python workers and their loaded kernels.

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, Literal
 
 from glove_spark.arrays import Floats
@@ -41,11 +42,17 @@ class Model(Stored[ModelManifest]):
 
     def vectors(self) -> Floats:
         """Return each word's vector: the sum of its word and context vectors."""
-        return self.parameters("words")[:, :-1] + self.parameters("contexts")[:, :-1]
+        sums = self.parameters("words")[:, :-1].copy()  # So that one side is mapped at a time.
+        sums += self.parameters("contexts")[:, :-1]
+        return sums
 
 
-def write_model(data: Location, vocabulary: Vocabulary, sides: list[Floats]) -> dict[str, Any]:
+def write_model(data: Location, vocabulary: Vocabulary, sides: Iterable[Floats]) -> dict[str, Any]:
     """Write a model's files, and return the manifest's facts about them."""
     vocabulary.write(data)
-    checksums = write_arrays(data, dict(zip(map(str, SIDES), sides, strict=True)))
-    return {"words": len(vocabulary), "dim": sides[0].shape[1] - 1, "crc32": checksums}
+    checksums, remaining = dict[str, int](), iter(sides)
+    for name in SIDES:
+        checksums |= write_arrays(data, {name: (side := next(remaining))})
+        dim = side.shape[1] - 1
+        del side  # The next may be made only now.
+    return {"words": len(vocabulary), "dim": dim, "crc32": checksums}

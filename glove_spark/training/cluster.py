@@ -91,10 +91,10 @@ class ClusterRunner:
         self._counts.require_pairs(histogram.read)
         return histogram
 
-    def send(self, key: ShardKey, make: Callable[[], Values]) -> None:
+    def send(self, key: ShardKey, values: Values) -> None:
         if key in self._to_send:
             self._to_send[key].destroy()
-        self._to_send[key] = self._context.broadcast(np.ascontiguousarray(make()))
+        self._to_send[key] = self._context.broadcast(np.ascontiguousarray(values))
 
     def send_constant(self, key: ShardKey, values: Values) -> None:
         self._constants[key] = self._context.broadcast(values)

@@ -127,9 +127,10 @@ def draft_model(
                 )
                 del state  # Two might not fit in memory.
                 state = State.start(recipe, known)
+    state.model.stop()
     costs = state.costs(recipe)
     facts = {
-        **write_model(draft.data, vocabulary, [state.model.parameters(side) for side in (0, 1)]),
+        **write_model(draft.data, vocabulary, map(state.model.parameters, (0, 1))),
         "epochs": len(costs),
         "cost": costs[-1],
         "costs": costs,

@@ -2,7 +2,7 @@
 
 import math
 import shutil
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
 
@@ -25,7 +25,7 @@ class LocalRunner:
     ) -> None:
         self._counts, self._tiling, self._grid = counts, tiling, tiling.grid
         self._folder, self._threads, self._progress = folder, threads, progress
-        self._to_send: dict[ShardKey, Callable[[], Values]] = {}
+        self._to_send: dict[ShardKey, Values] = {}
         self._constants: dict[ShardKey, Values] = {}
 
     def lay_out(self) -> Histogram:
@@ -39,16 +39,14 @@ class LocalRunner:
         self._files = TileFiles(self._folder, grid, machine_memory() // 2)
         return histogram
 
-    def send(self, key: ShardKey, make: Callable[[], Values]) -> None:
-        self._to_send[key] = make  # Made later, so that two rounds' shards are never held at once.
+    def send(self, key: ShardKey, values: Values) -> None:
+        self._to_send[key] = values
 
     def send_constant(self, key: ShardKey, values: Values) -> None:
         self._constants[key] = values
 
     def run(self, work: Work, keys: list[ShardKey]) -> Iterator[Shard]:
-        grid, to_send, self._to_send = self._grid, self._to_send, {}
-        made = map_ahead(lambda make: make(), to_send.values(), self._threads)
-        sent = dict(zip(to_send, made, strict=True))
+        grid, sent, self._to_send = self._grid, self._to_send, {}
 
         def work_on(partition: int, threads: int) -> Iterator[Shard]:
             own, constants = (

@@ -41,7 +41,7 @@ def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
     """Size a training task: its stripes as they came, and its `task_arrays`."""
     rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
     at = Columns(dim)
-    stripes = rows * (at.packed_bytes(precision_of(grid).sent) + arrays * 4 * at.padded_width)
+    stripes = rows * (at.packed_bytes(precision_of(grid).model) + arrays * 4 * at.padded_width)
     return PYTHON_BYTES + stripes + min(stripes, 6 * SHARD_BYTES)
 
 

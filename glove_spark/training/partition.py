@@ -71,7 +71,7 @@ class Training:
         if key == COSTS:
             return total
         kind = self.recipe.precision.change
-        return pack(total, range(len(total)), self.recipe.dim, kind)
+        return pack(total, self.recipe.dim, kind)
 
 
 def rule_of(recipe: Recipe) -> Rule:

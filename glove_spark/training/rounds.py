@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -43,11 +42,7 @@ class State:
     @classmethod
     def start(cls, recipe: Recipe, known: MatchedWords | None) -> State:
         rates = _falling(recipe.learning_rate, recipe.epochs * recipe.grid.blocks)
-        model = Merger.start(recipe)
-        for side in (0, 1):
-            if known:
-                known.apply(side, model.parameters(side))
-        return cls(model, rates, [])
+        return cls(Merger.start(recipe, known), rates, [])
 
     @classmethod
     def of(cls, recipe: Recipe, arrays: dict[str, NDArray[Any]]) -> State:
@@ -79,7 +74,7 @@ def rounds(
     steps, model = recipe.grid.blocks, state.model
 
     def send(key: ShardKey) -> None:
-        runner.send(key, partial(model.shard, key))
+        runner.send(key, model.shard(key))
 
     def merge(momentum: float, is_last: bool, mean: Shard) -> None:
         before_merge()
@@ -125,7 +120,7 @@ def _require_sound(recipe: Recipe, state: State, first_epoch: int) -> None:
         cost = sum(state.step_costs[start : start + steps]) / 2 / recipe.pairs
         sound = cost <= 10 * recipe.blind_cost
         if sound and start + steps == len(state.rates) == done:  # No cost sees the very last step.
-            sound = all(math.isfinite(state.model.parameters(side).sum()) for side in (0, 1))
+            sound = state.model.is_finite()
         if not sound:
             raise Diverged(
                 f"Training diverged in epoch {start // steps + 1}: the cost is {cost:.3g}, where "

@@ -1,7 +1,7 @@
 """What training and the SVD ask of the place where their partitions are."""
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Protocol
@@ -27,8 +27,11 @@ class Runner(Protocol):
     def lay_out(self) -> Histogram:
         """Write each partition's tiles."""
 
-    def send(self, key: ShardKey, make: Callable[[], Values]) -> None:
-        """Give the next round a shard. Any thread may do so, also while this round ends."""
+    def send(self, key: ShardKey, values: Values) -> None:
+        """Give the next round a shard. Any thread may do so, also while this round ends.
+
+        It must stay as it is until that round gives a result for its key.
+        """
 
     def send_constant(self, key: ShardKey, values: Values) -> None:
         """Give a shard to all later rounds."""

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from glove_spark.kernels.layout import Columns
-from glove_spark.kernels.packing import add_changes, merge, pack
+from glove_spark.kernels.packing import add_changes, merge, pack, parameters_of
 
 KINDS = st.sampled_from([np.int8, np.int16, np.float32])
 
@@ -31,9 +31,10 @@ def assert_rounded(found, exact, dim, kind):
 @given(st.integers(0, 99), st.integers(1, 130), KINDS)
 def test_a_vector_is_rounded_by_its_own_scale_and_its_tail_is_not(seed, dim, kind):
     rows = rows_of(seed, 9, dim)
-    packed = pack(rows, range(1, 9, 3), dim, kind)
-    assert packed.nbytes == 3 * Columns(dim).packed_bytes(kind)
-    assert_rounded(read(packed, dim), rows[1::3, :-1], dim, kind)
+    packed = pack(rows, dim, kind)
+    assert packed.nbytes == 9 * Columns(dim).packed_bytes(kind)
+    assert_rounded(read(packed, dim), rows[:, :-1], dim, kind)
+    np.testing.assert_allclose(parameters_of(packed, dim), read(packed, dim)[:, : dim + 1], 1e-6)
 
 
 @given(st.integers(0, 99), st.integers(1, 70), KINDS)
@@ -41,25 +42,27 @@ def test_a_row_is_averaged_over_the_replicas_that_touched_it(seed, dim, kind):
     touched = np.random.default_rng(seed).random((3, 20)) < 0.5
     sums, expected = Columns(dim).packed_zeros(20), 0
     for number, own in enumerate(touched):
-        changes = pack(rows_of(seed + number, 20, dim) * own[:, None], range(20), dim, kind)
+        changes = pack(rows_of(seed + number, 20, dim) * own[:, None], dim, kind)
         add_changes(changes, dim, sums)
         expected += read(changes, dim)
-    mean = read(pack(sums, range(20), dim, kind), dim)
+    mean = read(pack(sums, dim, kind), dim)
     assert_rounded(mean, expected / touched.sum(axis=0).clip(1)[:, None], dim, kind)
 
 
-@pytest.mark.parametrize(("kind", "error"), [(np.float32, 1e-5), (np.int8, 0.03)])
-def test_momentum_is_nesterovs_and_spares_the_optimizers_state(kind, error):
-    random, dim, ids = np.random.default_rng(0), 37, range(1, 6, 2)
-    model, velocity = Columns(dim).packed_zeros(6), Columns(dim).packed_zeros(6, kind)
-    expected, plain_velocity = np.zeros((6, dim + 4)), 0
+@pytest.mark.parametrize(
+    ("held", "kind", "error"), [(np.float32, np.float32, 1e-5), (np.int16, np.int8, 0.03)]
+)
+def test_momentum_is_nesterovs_and_spares_the_optimizers_state(held, kind, error):
+    random, dim = np.random.default_rng(0), 37
+    model, velocity = Columns(dim).packed_zeros(3, held), Columns(dim).packed_zeros(3, kind)
+    expected, plain_velocity = np.zeros((3, dim + 4)), 0
     for _ in range(4):
-        change = np.float32(np.c_[random.normal(size=(3, dim + 4)), np.ones(3)])
-        merge(packed := pack(change, range(3), dim, kind), ids, dim, model, velocity, 0.5)
-        plain_velocity = 0.5 * plain_velocity + read(packed, dim)[:, : dim + 1]
-        expected[1::2] += read(packed, dim)
-        expected[1::2, : dim + 1] += 0.5 * plain_velocity
-        np.testing.assert_allclose(model[:, :-1], expected, atol=error)
+        change = pack(np.float32(np.c_[random.normal(size=(3, dim + 4)), np.ones(3)]), dim, kind)
+        merge(change, dim, model, velocity, 0.5)
+        plain_velocity = 0.5 * plain_velocity + read(change, dim)[:, : dim + 1]
+        expected += read(change, dim)
+        expected[:, : dim + 1] += 0.5 * plain_velocity
+        np.testing.assert_allclose(read(model, dim), expected, atol=error)
 
 
 @pytest.mark.parametrize("bad", [np.nan, np.inf, -np.inf])
@@ -67,5 +70,5 @@ def test_rounding_does_not_hide_divergence(bad):
     rows = rows_of(0, 1, 40)
     rows[0, 17] = bad
     sums = Columns(40).packed_zeros(1)
-    add_changes(pack(rows, range(1), 40, np.int8), 40, sums)
+    add_changes(pack(rows, 40, np.int8), 40, sums)
     assert not np.isfinite(sums[0, :40]).any()

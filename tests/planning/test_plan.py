@@ -36,7 +36,7 @@ def test_the_sizes_are_those_of_the_arrays(tmp_path):
 
     def task():
         own = own_shards(grid, 0, model.shard_ids)
-        stripes = by_side({key: model.shard(key) for key in own})
+        stripes = by_side({key: model.shard(key).copy() for key in own})
         work = Training(recipe, Round(0, np.float32([0.1])))
         for _ in work(0, TileFiles(tmp_path, grid), stripes, [[], []], 1):
             pass
