@@ -38,6 +38,6 @@ def as_list(items: Any) -> list[Any]:
     return [items] if isinstance(items, str | os.PathLike) else list(items)
 
 
-def as_lists(rows: Floats) -> pa.ListArray:
+def as_lists(rows: Floats | Doubles) -> pa.ListArray:
     """Give each row of a matrix as an Arrow list."""
     return pa.ListArray.from_arrays(np.arange(0, rows.size + 1, rows.shape[1]), rows.ravel())

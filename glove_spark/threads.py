@@ -11,9 +11,9 @@ Result = TypeVar("Result")
 
 
 def map_ahead(
-    function: Callable[[Item], Result], items: Iterable[Item], threads: int
+    function: Callable[[Item], Result], items: Iterable[Item], threads: int, ahead: int = 0
 ) -> Iterator[Result]:
-    """Map in order on a pool. Unlike ``Executor.map``, hold only a few items at a time.
+    """Map in order on a pool. Unlike ``Executor.map``, hold only `threads` items, or `ahead`.
 
     The kernels, NumPy and Arrow all release the GIL.
     """
@@ -21,7 +21,7 @@ def map_ahead(
         running: deque[Future[Result]] = deque()
         for item in items:
             running.append(pool.submit(function, item))
-            if len(running) > threads:
+            if len(running) > max(threads, ahead):
                 yield running.popleft().result()
         for future in running:
             yield future.result()

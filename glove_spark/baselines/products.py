@@ -26,11 +26,11 @@ class Product:
     grid: Grid
     transform: str
     side: int
-    width: int
+    dim: int
 
     @property
     def row_bytes(self) -> int:
-        return 4 * self.width
+        return 4 * self.dim
 
     def add(self, key: ShardKey, total: Values | None, values: Values) -> Values:
         return values if total is None else total + values
@@ -45,7 +45,7 @@ class Product:
         grid, side, own = self.grid, self.side, self.grid.stripes_of(partition)
         slots = [axis.slots(stripe) for axis, stripe in zip(grid, own, strict=True)]
         sizes = [axis.blocks * axis.block_size for axis in grid]
-        columns = Columns(self.width)
+        columns = Columns(self.dim)
         dense = [columns.pad(*each) for each in zip(sizes, slots, sent, strict=True)]
         less = [np.zeros(size, np.float32) for size in sizes]
         for each in (0, 1):
@@ -61,7 +61,7 @@ class Product:
                 )
 
         list(map_ahead(multiply, np.ascontiguousarray(numbers.T if side else numbers), threads))
-        for key, ids in shard_ids(grid, self.width).items():
+        for key, ids in shard_ids(grid, self.dim).items():
             if key[:2] == (side, own[side]):
                 rows = slots[side][key.start :][: len(ids)]
                 yield Shard(key, partition, dense[side][rows, columns.vector])

@@ -17,6 +17,7 @@ from glove_spark.settings import Cluster, CountSettings, Settings, TrainSettings
 
 _DECISIVE = ("window", "context", "dim", "epochs", "partitions", "merges_per_epoch")
 _STAGES = {
+    "starting": "starting Spark",
     "counting": "counting",
     "laying_out": "laying out tiles",
     "kernel": "the kernel",
@@ -90,9 +91,9 @@ def _command(job: str, arguments: list[str], cluster: Cluster, found: dict[str, 
         "executor.instances": cluster.executors,
         "cores.max": cluster.executors * cores,
         "task.cpus": cores if job == "train" else found["counting_task_cpus"],
-        # YARN and Kubernetes count Python as overhead of the JVM.
-        "driver.memoryOverhead": _megabytes(memory["driver_python"] * 1.1),
-        "executor.memoryOverhead": _megabytes(memory["executor_python"] * 1.1),
+        # YARN and Kubernetes count Python as overhead of the JVM, beside the JVM's own.
+        "driver.memoryOverhead": _megabytes(memory["driver_python"] + memory["jvm_overhead"]),
+        "executor.memoryOverhead": _megabytes(memory["executor_python"] + memory["jvm_overhead"]),
     }
     spark = [
         "spark-submit --master MASTER --archives environment.tar.gz#environment",

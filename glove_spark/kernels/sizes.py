@@ -11,8 +11,8 @@ from glove_spark.kernels.layout import Columns
 SHARD_BYTES = 16 << 20
 """The model travels in shards of as many rows as take this much in float32."""
 
-SHARDS_AT_ONCE = 8
-"""The driver never fetches more than this many times `SHARD_BYTES` in one job."""
+_WAVE = 8
+"""The driver never fetches more than this many times `SHARD_BYTES` in one job: a *wave*."""
 
 MOST_UNSHUFFLED = 3
 """Up to this many partitions each read all the counts, which costs less than shuffling them."""
@@ -46,9 +46,17 @@ def replica_bytes(grid: Grid, dim: int, kind: DTypeLike) -> int:
     return replica_rows(grid) * Columns(dim).packed_bytes(kind)
 
 
+def wave_bytes() -> int:
+    return _WAVE * SHARD_BYTES
+
+
+def wave_shards(dim: int, row_bytes: int) -> int:
+    return wave_bytes() // (shard_rows(dim) * row_bytes)
+
+
 def is_collected(grid: Grid, row_bytes: int) -> bool:
     """Say whether all partitions' results are few enough for the driver to combine them."""
-    return replica_rows(grid) * row_bytes <= SHARDS_AT_ONCE * SHARD_BYTES
+    return replica_rows(grid) * row_bytes <= wave_bytes()
 
 
 def shard_rows(dim: int) -> int:

@@ -15,7 +15,7 @@ from glove_spark.machine import address_space
 
 CELLS, OFFSETS = "cells", "offsets"
 
-_MOST_MAPPED = 768 << 20
+MOST_MAPPED = 768 << 20
 _POPULATE = getattr(mmap, "MAP_POPULATE", 0)
 """Linux can map all of a tile's pages at once, which is cheaper than a fault for each."""
 
@@ -43,7 +43,7 @@ class TileFiles:
         self._cell, self._height = tile_cell(grid), grid.words.block_size
         size = self._cells.stat().st_size + self._offsets.stat().st_size
         self.whole = None
-        if size <= min(max(_MOST_MAPPED, most_mapped), address_space() / 8):
+        if size <= min(max(MOST_MAPPED, most_mapped), address_space() / 8):
             self.whole = Tiles(0, mapped(self._offsets, np.uint64), mapped(self._cells, self._cell))
 
     def of_partition(self, partition: int) -> "TileFiles":

@@ -20,24 +20,25 @@ class Averager(NamedTuple):
     lexicon: Lexicon
     array: Floats
 
-    def means(self, documents: pa.LargeBinaryArray) -> Floats:
+    def means(self, documents: pa.LargeBinaryArray) -> Doubles:
         """As in ``Word2VecModel``, an unknown token or an empty document is a zero vector."""
         tokens = pc.split_pattern(documents.fill_null(b""), SEPARATOR)
         ids = self.lexicon.find_all(tokens.flatten())
-        means = np.empty((len(documents), self.array.shape[1]), np.float32)
-        _average(self.array, ids, np.asarray(tokens.offsets), np.empty(means.shape[1]), means)
+        means = np.empty((len(documents), self.array.shape[1]))
+        _average(self.array, ids, np.asarray(tokens.offsets), means)
         return means
 
 
 @kernel
-def _average(vectors: Floats, ids: Ints, offsets: Ints, sums: Doubles, means: Floats) -> None:
+def _average(vectors: Floats, ids: Ints, offsets: Ints, means: Doubles) -> None:
     for document in range(len(means)):
-        own = ids[offsets[document] : offsets[document + 1]]
+        own, sums = ids[offsets[document] : offsets[document + 1]], means[document]
         sums[:] = 0
         for word in own:
             if word >= 0:
                 vector = vectors[word]
                 for k in range(len(sums)):
                     sums[k] += vector[k]
+        share = 1 / len(own)
         for k in range(len(sums)):
-            means[document, k] = sums[k] / len(own)
+            sums[k] *= share

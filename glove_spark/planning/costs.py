@@ -5,57 +5,98 @@ import math
 from glove_spark.counting.growth import TOKENS_A_SHUFFLE, expected_pairs, visits
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.layout import Columns
-from glove_spark.kernels.sizes import model_bytes, replica_bytes
+from glove_spark.kernels.sizes import (
+    MOST_UNSHUFFLED,
+    is_collected,
+    model_bytes,
+    precision_of,
+    replica_bytes,
+    replica_rows,
+)
 from glove_spark.settings import CountSettings, TrainSettings
 from glove_spark.training.recipe import UNSEEN_SAMPLES, choose_optimizer, least_share
 
-_CORE_CACHE = 1 << 20
+_WIDEST_CACHED = 128
+"""Longer rows miss the cache more often."""
+
+
+def starting(local: bool) -> float:
+    """Time starting the JVMs and the Python workers, which more cores do not shorten."""
+    return 6.0 if local else 15.0
 
 
 def counting(tokens: int, settings: CountSettings, local: bool) -> float:
-    """On a cluster, Spark writes the rows, which is slower than Arrow."""
-    return 100e-9 * tokens + (9e-9 if local else 12e-9) * visits(tokens, settings)
+    """On a cluster's file systems, Spark writes the rows, which is slower than Arrow."""
+    return 100e-9 * tokens + (9e-9 if local else 13e-9) * visits(tokens, settings)
 
 
-def laying_out(pairs: int, grid: Grid) -> float:
-    return pairs * (85e-9 if grid.partitions == 1 else 140e-9)
+def laying_out(pairs: int, grid: Grid, local: bool) -> float:
+    if local:
+        return pairs * 75e-9
+    return pairs * (
+        165e-9 if grid.partitions > MOST_UNSHUFFLED else 55e-9 + 25e-9 * grid.partitions
+    )
 
 
 def epoch(pairs: int, grid: Grid, settings: TrainSettings) -> float:
-    """Time the kernel: listing the visits, and then the arithmetic, which cache misses slow."""
+    """Time the kernel: listing the visits, and then moving a row for each visit and each step."""
     words, width = grid.words.ids, Columns(settings.get_dim()).padded_width
-    steps = words * grid.blocks * sum(axis.stripes for axis in grid)
-    share = least_share(settings, pairs)
     # Beyond the least share, a row's visits grow as the root of its cells.
-    cells = min(pairs, share * pairs + 8 * math.sqrt(pairs * words))
-    step = 1 if choose_optimizer(settings, pairs) == "row-adam" else 3  # In visits.
-    cached = grid.contexts.block_size * width * 8 <= _CORE_CACHE
-    visited = cells + words * UNSEEN_SAMPLES + step * steps
-    return pairs * 3e-9 + visited * width * (0.11e-9 if cached else 0.16e-9)
+    cells = min(pairs, least_share(settings, pairs) * pairs + 8 * math.sqrt(pairs * words))
+    steps = replica_rows(grid) * grid.blocks
+    steps *= 1 if choose_optimizer(settings, pairs) == "row-adam" else 2
+    moved = (cells + words * UNSEEN_SAMPLES + steps) * width
+    return pairs * 4.6e-9 + moved * (0.12e-9 if width <= _WIDEST_CACHED else 0.18e-9)
+
+
+def local_round(grid: Grid, dim: int) -> float:
+    """Time unpacking the replicas, and packing and merging their changes."""
+    return 0.7e-3 * grid.partitions + 1.7e-9 * replica_rows(grid) * Columns(dim).padded_width
 
 
 def executors_round(grid: Grid, dim: int, bandwidth: float) -> float:
-    """Time starting the tasks, unpacking their stripes, and sending and summing their changes."""
-    a_byte = 6e-9
-    return 0.02 * grid.partitions + replica_bytes(grid, dim, "i2") * (a_byte + 2 / bandwidth)
+    """Time the same in tasks, to and from which Spark moves the rows."""
+    return 0.05 * grid.partitions + traffic(grid, dim)["executors"] * (6e-9 + 0.5 / bandwidth)
 
 
 def driver_round(grid: Grid, dim: int, bandwidth: float) -> float:
     """Time sending the model and merging the changes, which no other machine can share."""
-    moved = model_bytes(grid.words.ids, dim) + driver_inbound(grid, dim)
-    return 0.15 + moved * (3e-9 + 1 / bandwidth)
+    moved = traffic(grid, dim)
+    return 0.15 + (moved["driver_out"] + moved["driver_in"]) * (3.5e-9 + 1 / bandwidth)
 
 
-def driver_inbound(grid: Grid, dim: int) -> int:
-    return model_bytes(grid.words.ids, dim)
+def random_start(grid: Grid, dim: int) -> float:
+    return 20e-9 * grid.words.ids * dim
 
 
-def scratch(tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettings) -> int:
-    """Size the scratch files of all executors: counting's shuffle or training's, if larger."""
-    words = grid.words.ids
+def traffic(grid: Grid, dim: int) -> dict[str, int]:
+    """Size what a round moves on a cluster."""
+    words, (model, change) = grid.words.ids, precision_of(grid)
+    changes = replica_bytes(grid, dim, change)
+    collected = is_collected(grid, Columns(dim).packed_bytes(change))
+    return {
+        "driver_out": model_bytes(words, dim, model),
+        "driver_in": changes if collected else model_bytes(words, dim, change),
+        "executors": replica_bytes(grid, dim, model) + changes,
+    }
+
+
+def tile_bytes(pairs: int, grid: Grid) -> int:
+    """Size all partitions' cells, and where each row of each tile starts."""
+    return 10 * pairs + 8 * grid.words.ids * grid.blocks * grid.contexts.stripes
+
+
+def scratch(
+    tokens: int, pairs: int, grid: Grid, dim: int, settings: CountSettings, executors: int | None
+) -> int:
+    """Size the scratch files of all machines: counting's shuffle or training's, if larger."""
+    words, (model, change) = grid.words.ids, precision_of(grid)
     shuffles = math.ceil(tokens / TOKENS_A_SHUFFLE)
     partial_cells = shuffles * expected_pairs(min(tokens, TOKENS_A_SHUFFLE), words, settings)
-    shuffled = partial_cells * 4.5 / (2 if settings.context == "symmetric" else 1)
-    tiles = pairs * (11 if grid.partitions == 1 else 18)
-    offsets = 8 * words * grid.blocks * grid.contexts.stripes
-    return round(max(shuffled, tiles + offsets + 2 * replica_bytes(grid, dim, "i2")))
+    counting = partial_cells * 4.5 / (2 if settings.context == "symmetric" else 1)
+    training = tile_bytes(pairs, grid) + pairs  # The last of the unsorted cells.
+    if executors:
+        fetched = min(replica_bytes(grid, dim, model), executors * model_bytes(words, dim, model))
+        training += 2 * fetched + replica_bytes(grid, dim, change)  # A broadcast is stored twice.
+        training += 8 * pairs * (grid.partitions > MOST_UNSHUFFLED)
+    return round(max(counting, training))

@@ -8,14 +8,19 @@ from typing import Any
 from glove_spark.counting.growth import COUNTING_BYTES, expected_pairs
 from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid
-from glove_spark.kernels.sizes import model_bytes, replica_bytes
+from glove_spark.kernels.sizes import model_bytes
+from glove_spark.kernels.tile_files import MOST_MAPPED
 from glove_spark.machine import MemoryBudget, machine_memory
 from glove_spark.planning import costs
 from glove_spark.settings import Cluster, CountSettings, TrainSettings
 from glove_spark.storage.counts import Counts
 from glove_spark.training.memory import (
+    PYTHON_BYTES,
+    describe_shortage,
     driver_bytes,
     fewest_partitions,
+    local_bytes,
+    sent_bytes,
     shortage,
     task_arrays,
     worker_bytes,
@@ -24,6 +29,15 @@ from glove_spark.training.recipe import choose_grid, steps_per_round
 
 JVM_BYTES = 2 << 30
 """Heap enough for the driver, or for an executor of a few cores: JVMs only pass data on."""
+
+JVM_OVERHEAD = 512 << 20
+"""A JVM beyond its heap: classes, compiled code, threads and network buffers."""
+
+_FREED = 256 << 20
+"""What a worker's allocator may keep for its next arrays."""
+
+_COUNTING_BYTES = COUNTING_BYTES + PYTHON_BYTES
+"""With an idle worker beside it."""
 
 
 @dataclass(frozen=True)
@@ -55,28 +69,35 @@ def plan(
     budget = _budget(cluster, cores, heap)
 
     grid, arrays = choose_grid(training, words, pairs, executors), task_arrays(training, pairs)
-    if not training.partitions and shortage(grid, dim, budget, arrays):
-        training = replace(training, partitions=fewest_partitions(grid, dim, budget, arrays))
+
+    def lack(grid: Grid) -> str | None:
+        if not local and (need := _training_bytes(grid, dim, arrays, pairs)) > budget.executor:
+            return describe_shortage(need, "on each executor", budget.executor)
+        return shortage(grid, dim, budget, arrays)
+
+    if not training.partitions and lack(grid):
+        training = replace(training, partitions=fewest_partitions(grid, lack))
         grid = choose_grid(training, words, pairs, executors)
     rounds = math.ceil(training.epochs * grid.blocks / steps_per_round(training, grid, pairs))
-    counters = max(1, int(min(cores, budget.executor / COUNTING_BYTES)))  # Tasks on each executor.
+    counters = max(1, int(min(cores, budget.executor / _COUNTING_BYTES)))  # On each executor.
     working = cores * (1 if local else min(executors, grid.partitions))
     bandwidth = math.inf if local else cluster.network * 1e9 / 8
+    at_once = min(grid.partitions, cores if local else executors)
+    exchange = (
+        costs.local_round(grid, dim) if local else costs.executors_round(grid, dim, bandwidth)
+    )
     seconds = {
+        "starting": costs.starting(local),
         "counting": costs.counting(tokens, counting, local) / (executors * counters),
-        "laying_out": costs.laying_out(pairs, grid) / working,
+        "laying_out": costs.laying_out(pairs, grid, local) / working,
         "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
-        "executors_exchange": rounds
-        * costs.executors_round(grid, dim, bandwidth)
-        / min(grid.partitions, cores if local else executors),
-        "driver_exchange": rounds * costs.driver_round(grid, dim, bandwidth),
+        "executors_exchange": rounds * exchange / at_once,
+        "driver_exchange": costs.random_start(grid, dim)
+        + (0 if local else rounds * costs.driver_round(grid, dim, bandwidth)),
     }
-    if local and grid.partitions == 1:  # The driver trains, and only unpacks and packs the model.
-        seconds["driver_exchange"] = 0.0
-        seconds["executors_exchange"] = rounds * model_bytes(words, dim) * 6e-9
     python = max(
-        worker_bytes(grid, dim, arrays) * min(budget.tasks, grid.partitions),
-        COUNTING_BYTES * counters * bool(tokens),
+        _COUNTING_BYTES * counters * bool(tokens),
+        0 if local else _training_bytes(grid, dim, arrays, pairs),
     )
     return {
         "words": words,
@@ -87,19 +108,34 @@ def plan(
         "rounds": rounds,
         "memory": {
             "model": model_bytes(words, dim),
-            "driver_python": driver_bytes(grid, dim),
+            "driver_python": local_bytes(grid, dim, cores, arrays)
+            if local
+            else driver_bytes(grid, dim),
             "driver_jvm": heap if local else JVM_BYTES,
-            "worker": worker_bytes(grid, dim, arrays),
+            "worker": _worker_bytes(grid, dim, arrays, pairs),
             "executor_python": python,
             "executor_jvm": 0 if local else heap,
+            "jvm_overhead": JVM_OVERHEAD,
         },
-        "scratch_per_executor": costs.scratch(tokens, pairs, grid, dim, counting) // executors,
-        "traffic_per_round": _traffic(grid, dim),
+        "scratch_per_executor": costs.scratch(tokens, pairs, grid, dim, counting, cluster.executors)
+        // executors,
+        "traffic_per_round": costs.traffic(grid, dim),
         "seconds": {**seconds, "total": sum(seconds.values())},
-        "problem": shortage(grid, dim, budget, arrays),
+        "problem": lack(grid),
         "cores": cores,
         "counting_task_cpus": math.ceil(cores / counters),
     }
+
+
+def _worker_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
+    """Size a training task as YARN sees it, with the tiles that it maps."""
+    mapped = costs.tile_bytes(pairs, grid) // grid.partitions
+    return worker_bytes(grid, dim, arrays) + _FREED + (mapped if mapped <= MOST_MAPPED else 0)
+
+
+def _training_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
+    """A task that moves a partition has two workers. Both stay, and each keeps its stripes."""
+    return _worker_bytes(grid, dim, arrays, pairs) + PYTHON_BYTES + _FREED + sent_bytes(grid, dim)
 
 
 def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:
@@ -112,13 +148,6 @@ def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:
         return MemoryBudget(
             left(cluster.driver_memory, heap, machine_memory()), math.inf, math.inf, cores, True
         )
-    driver = left(cluster.driver_memory, JVM_BYTES, math.inf)
-    return MemoryBudget(driver, left(cluster.executor_memory, heap, math.inf), math.inf, 1, False)
-
-
-def _traffic(grid: Grid, dim: int) -> dict[str, int]:
-    return {
-        "driver_out": model_bytes(grid.words.ids, dim),
-        "driver_in": costs.driver_inbound(grid, dim),
-        "executors": 2 * replica_bytes(grid, dim, "i2"),
-    }
+    driver = left(cluster.driver_memory, JVM_BYTES + JVM_OVERHEAD, math.inf)
+    executor = left(cluster.executor_memory, heap + JVM_OVERHEAD, math.inf)
+    return MemoryBudget(driver, executor, math.inf, 1, False)

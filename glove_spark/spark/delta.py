@@ -12,6 +12,7 @@ from pyspark.errors import AnalysisException
 from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.errors import GloveError
+from glove_spark.spark.handles import with_defaults
 from glove_spark.spark.overrides import overriding, setting_names
 
 _EXTENSION = "io.delta.sql.DeltaSparkSessionExtension"
@@ -128,7 +129,7 @@ class Table:
 
     def latest(self) -> tuple[str, int]:
         """Return the table's id, which a new table in its place does not share, and its version."""
-        snapshot = _call(self._log, "update")
+        snapshot = with_defaults(self._log, "update")
         return snapshot.metadata().id(), snapshot.version()
 
     def read(self, version: int) -> DataFrame:
@@ -160,24 +161,24 @@ class Table:
         return {file.path(): file for file in named.collectAsList()}
 
     def _files(self, version: int) -> Any:
-        return _call(self._log, "getSnapshotAt", version).allFiles()
+        return with_defaults(self._log, "getSnapshotAt", version).allFiles()
 
     def tracks_rows(self, version: int) -> bool:
         """Say whether each row has ``_metadata.row_commit_version``."""
-        settings = _call(self._log, "getSnapshotAt", version).metadata().configuration()
+        settings = with_defaults(self._log, "getSnapshotAt", version).metadata().configuration()
         found = settings.get("delta.enableRowTracking")
         return bool(found.isDefined() and found.get().lower() == "true")
 
     def read_files(self, version: int, files: list[Any]) -> DataFrame:
         """Read the rows of some ``AddFile``s, as they are in a version."""
         log, jvm = self._log, cast(Any, self.spark._jvm)
-        snapshot = _call(log, "getSnapshotAt", version)
-        rows = _call(log, "createDataFrame", snapshot, jvm.PythonUtils.toSeq(files))
+        snapshot = with_defaults(log, "getSnapshotAt", version)
+        rows = with_defaults(log, "createDataFrame", snapshot, jvm.PythonUtils.toSeq(files))
         return DataFrame(rows, self.spark)
 
     def changes(self, after: int, until: int, *, of_rows: bool) -> Iterator[Change]:
         """Yield versions as far as the log has them. `of_rows` leaves out mere rearrangements."""
-        versions = _call(self._log, "getChanges", after + 1)
+        versions = with_defaults(self._log, "getChanges", after + 1)
         while versions.hasNext() and (entry := versions.next())._1() <= until:
             change, actions = Change(entry._1(), {}, set()), entry._2().iterator()
             while actions.hasNext():
@@ -192,11 +193,3 @@ class Table:
 
 def _api(spark: Any) -> Any:
     return spark._jvm.io.delta.tables.DeltaTable
-
-
-def _call(target: Any, method: str, *arguments: Any) -> Any:
-    """Call a Scala method with its defaults, whose number differs among Delta's releases."""
-    members = dir(target)
-    while (default := f"{method}$default${len(arguments) + 1}") in members:
-        arguments += (getattr(target, default)(),)
-    return getattr(target, method)(*arguments)

@@ -16,3 +16,11 @@ def require_classic(spark: object) -> None:
 def driver_scratch(spark: Any) -> str:
     """Return a local folder that the JVM removes when it ends, even if Python is killed."""
     return str(spark.sparkContext._temp_dir)
+
+
+def with_defaults(target: Any, method: str, *arguments: Any) -> Any:
+    """Call a Scala method with its defaults, whose number differs among releases."""
+    members = dir(target)
+    while (default := f"{method}$default${len(arguments) + 1}") in members:
+        arguments += (getattr(target, default)(),)
+    return getattr(target, method)(*arguments)

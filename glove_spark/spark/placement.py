@@ -18,6 +18,11 @@ def live_executors(context: SparkContext) -> list[str]:
     return sorted(_names(manager.master().getPeers(manager.blockManagerId())))
 
 
+def ask_for(context: Any, executors: int) -> None:
+    """Ask for this many in all. Dynamic allocation would not, while jobs are short."""
+    context._jsc.sc().requestTotalExecutors(executors, 0, context._jvm.PythonUtils.toScalaMap({}))
+
+
 def cached_at(context: Any, rdds: Iterable[RDD[Any]]) -> list[list[str]]:
     """List, for each RDD, the executors that have its first partition in their cache."""
     master = _block_manager(context).master()

@@ -27,12 +27,23 @@ def task_slots(spark: SparkSession) -> int:
     # Executors that were asked for may not have registered yet.
     asked = _number(spark, "executor.instances", 0) * _number(spark, "executor.cores", 1)
     cores = max(context.defaultParallelism, asked, _number(spark, "cores.max", 0))
-    if context.getConf().get("spark.dynamicAllocation.enabled", "").lower() == "true":
-        executors = _number(spark, "dynamicAllocation.maxExecutors", _UNLIMITED)
-        executors = executors if executors < _UNLIMITED else _ASSUMED_EXECUTORS
+    if executors := _most_executors(spark):
         allowed = executors * _number(spark, "executor.cores", 1)
         cores = max(context.defaultParallelism, min(allowed, _number(spark, "cores.max", allowed)))
     return max(1, cores // _number(spark, "task.cpus", 1))
+
+
+def wanted_executors(spark: SparkSession, tasks: int) -> int:
+    """Count the executors to ask dynamic allocation for, or 0 where that is off."""
+    each = max(1, _number(spark, "executor.cores", 1) // _number(spark, "task.cpus", 1))
+    return min(_most_executors(spark), math.ceil(tasks / each))
+
+
+def _most_executors(spark: SparkSession) -> int:
+    if spark.sparkContext.getConf().get("spark.dynamicAllocation.enabled", "").lower() != "true":
+        return 0
+    executors = _number(spark, "dynamicAllocation.maxExecutors", _UNLIMITED)
+    return executors if executors < _UNLIMITED else _ASSUMED_EXECUTORS
 
 
 def training_slots(spark: SparkSession) -> int:

@@ -10,8 +10,9 @@ from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
 from pyspark.sql.types import ArrayType
 
-from glove_spark.arrays import Floats, as_lists
+from glove_spark.arrays import Doubles, as_lists
 from glove_spark.file_types import compression_of
+from glove_spark.spark.handles import with_defaults
 from glove_spark.spark.overrides import overriding
 
 
@@ -49,14 +50,14 @@ def record_batch_limit(spark: SparkSession) -> dict[str, str]:
 
 
 def vector_column(
-    spark: SparkSession, compute: Callable[[pa.Array], Floats], cells: Column
+    spark: SparkSession, compute: Callable[[pa.Array], Doubles], cells: Column
 ) -> Column:
-    """Make ML vectors of a column of bytes. `compute` gives a row of floats for each cell."""
+    """Make ML vectors of a column of bytes. `compute` gives a row for each cell."""
     import pandas as pd
     from pyspark.ml.linalg import VectorUDT
 
     def as_dense_vectors(values: pa.Array) -> pa.Array:
-        rows = as_lists(compute(values.cast(pa.large_binary()))).cast(pa.list_(pa.float64()))
+        rows = as_lists(compute(values.cast(pa.large_binary())))
         # The fields of VectorUDT. Type 1 is dense, which has no size and no indices.
         blanks = (pa.nulls(len(rows), kind) for kind in (pa.int32(), pa.list_(pa.int32())))
         fields = [pa.array(np.ones(len(rows), np.int8)), *blanks, rows]
@@ -78,5 +79,18 @@ def vector_column(
         lists = pa.ListArray.from_arrays(np.arange(len(vectors) + 1, dtype=np.int32), vectors)
         return Converted(pd.arrays.ArrowExtensionArray(lists.cast(to_arrow_type(kind))))
 
-    kind = ArrayType(VectorUDT())
-    return cast(Column, udfs.pandas_udf(as_series, kind)(cells)[0])
+    kind = ArrayType(VectorUDT.sqlType())
+    return _as_vector_type(spark, udfs.pandas_udf(as_series, kind)(cells)[0])
+
+
+def _as_vector_type(spark: Any, fields: Any) -> Column:
+    """Spark has no such cast. This calls an identity function, and declares the result's type."""
+    jvm, package, is_old = spark._jvm, spark._jvm.org.apache.spark, not _is_at_least(spark, 4, 0)
+    columns = package.sql.classic.ExpressionUtils
+    arguments = jvm.PythonUtils.toSeq(
+        [fields._jc.expr() if is_old else columns.expression(fields._jc)]
+    )
+    invoke = getattr(getattr(package.sql.catalyst.expressions.objects, "StaticInvoke$"), "MODULE$")
+    owner, result = jvm.java.util.Objects._java_lang_class, package.ml.linalg.VectorUDT()
+    call = with_defaults(invoke, "apply", owner, result, "requireNonNull", arguments)
+    return Column(package.sql.Column(call) if is_old else columns.column(call))

@@ -1,6 +1,7 @@
 """NumPy files, which are written without a copy of the array."""
 
 import io
+import mmap
 import zlib
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -47,3 +48,12 @@ def read_array(stored: Stored[Any], name: str, *, mapped: bool) -> NDArray[Any]:
         if "checksums" in stored.manifest:
             require_checksum(stored.manifest["checksums"], file, zlib.crc32(array.data))
     return array
+
+
+def drop_pages(array: NDArray[Any]) -> None:
+    """Take what has been read of a mapped array off this process's memory. It stays readable."""
+    owner: Any = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    if isinstance(owner, mmap.mmap) and memoryview(owner).readonly:
+        owner.madvise(mmap.MADV_DONTNEED)

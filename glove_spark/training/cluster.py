@@ -24,7 +24,7 @@ from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.tiles import TiledCells, deal
 from glove_spark.progress import Progress
 from glove_spark.spark.placement import one_partition
-from glove_spark.spark.resources import task_slots, task_threads
+from glove_spark.spark.resources import task_slots, task_threads, wanted_executors
 from glove_spark.spark.shuffle import Shuffle, together
 from glove_spark.spark.stage import SPARK_FAILURES, spark_stage, tuned
 from glove_spark.storage.counts import Counts
@@ -61,6 +61,7 @@ class ClusterRunner:
         self._cache = TileCache(name, tiling, counts.stored_pairs, task_threads(spark, partitions))
         self._shuffle: Shuffle[TiledCells] | None = None
         self._homes = Homes(self._context, partitions, self._dealt_cells(), self._cache.lay_out)
+        self._wanted = wanted_executors(spark, partitions)
         self._to_send: Broadcasts = {}
         self._constants: Broadcasts = {}
 
@@ -84,7 +85,7 @@ class ClusterRunner:
         with spark_stage(self._spark, self._progress, "Laying out tiles"):
             if self._shuffle:  # Executors that join meanwhile then get their share.
                 self._shuffle.write()
-            self._homes.balance()
+            self._homes.balance(self._wanted)
             receipts = self._context.union(self._homes.receipts).collect()
         self._cache = replace(self._cache, expected=tuple(one.read for one in receipts))
         histogram = Histogram.of_all(receipts)
@@ -101,7 +102,7 @@ class ClusterRunner:
 
     def run(self, work: Work, keys: list[ShardKey]) -> Iterator[Shard]:
         sent, self._to_send = self._to_send, {}
-        self._homes.balance()
+        self._homes.balance(self._wanted)
         with ExitStack() as cleanup:
             cleanup.callback(_destroy, sent)
             collected = sizes.is_collected(self._grid, work.row_bytes)
@@ -185,6 +186,7 @@ class _Shuffled:
 
     def __init__(self, grid: Grid, work: Work, keys: list[ShardKey]) -> None:
         self._combine, self._keys = partial(_combined, grid, work), keys
+        self._wave = sizes.wave_shards(work.dim, work.row_bytes)
         self._numbers = {key: number for number, key in enumerate(keys)}
         self._shuffles: list[Shuffle[Shard]] = []
 
@@ -198,8 +200,8 @@ class _Shuffled:
         rdd = together(self._shuffles).mapPartitionsWithIndex(
             lambda number, shards: combine([known[number]], shards)
         )
-        for start in range(0, len(keys), sizes.SHARDS_AT_ONCE):
-            wave = [self._numbers[key] for key in keys[start : start + sizes.SHARDS_AT_ONCE]]
+        for start in range(0, len(keys), self._wave):
+            wave = [self._numbers[key] for key in keys[start : start + self._wave]]
             found: list[Shard | Lacking] = rdd.context.runJob(rdd, iter, wave)
             yield from found
             if any(isinstance(one, Lacking) for one in found):

@@ -12,7 +12,7 @@ from typing import Any
 from pyspark import RDD, SparkContext, StorageLevel
 
 from glove_spark.kernels.histogram import Histogram
-from glove_spark.spark.placement import cached_at, live_executors, one_task_on, preferring
+from glove_spark.spark.placement import ask_for, cached_at, live_executors, one_task_on, preferring
 
 
 class Homes:
@@ -42,12 +42,14 @@ class Homes:
         self._receipts[partition] = receipt.persist(StorageLevel.DISK_ONLY)
         receipt.setName(f"glove-spark tiles {partition}")
 
-    def balance(self) -> None:
-        """Even out the partitions over the executors of the moment."""
+    def balance(self, wanted: int) -> None:
+        """Even out the partitions over the executors, and ask for more if fewer than `wanted`."""
+        if len(executors := live_executors(self._context)) < wanted:
+            ask_for(self._context, wanted)
         homes = dict(
             zip(self._receipts, cached_at(self._context, self._receipts.values()), strict=True)
         )
-        moved = moves([homes.get(n, []) for n in self._partitions], live_executors(self._context))
+        moved = moves([homes.get(n, []) for n in self._partitions], executors)
         for partition in self._partitions:
             if partition in moved or partition not in homes:
                 self.renew(partition, moved.get(partition))

@@ -1,16 +1,17 @@
 """The memory that training needs, and refusing a job that cannot have it."""
 
 import math
+from collections.abc import Callable
 
 from glove_spark.errors import GloveError, gigabytes
 from glove_spark.kernels.grid import Grid, make_grid
 from glove_spark.kernels.layout import Columns
 from glove_spark.kernels.sizes import (
     SHARD_BYTES,
-    SHARDS_AT_ONCE,
     model_bytes,
     precision_of,
     replica_bytes,
+    wave_bytes,
 )
 from glove_spark.machine import MemoryBudget
 from glove_spark.settings import TrainSettings
@@ -24,12 +25,25 @@ _UNUSED_ADDRESSES = 500 << 20
 
 
 def driver_bytes(grid: Grid, dim: int) -> int:
-    """Size the driver's Python: the model, its momentum, and the shards in flight."""
-    words, kinds = grid.words.ids, precision_of(grid)
-    velocity = model_bytes(words, dim, kinds.change) * grid.has_momentum
-    changes = replica_bytes(grid, dim, kinds.change)
-    in_flight = 2 * min(SHARDS_AT_ONCE * SHARD_BYTES, changes)
-    return PYTHON_BYTES + model_bytes(words, dim) + velocity + in_flight
+    """Size the driver's Python. Starting and storing the model take more than any round does."""
+    in_flight = 2 * min(wave_bytes(), replica_bytes(grid, dim, precision_of(grid).change))
+    return PYTHON_BYTES + model_bytes(grid.words.ids, dim) + in_flight
+
+
+def local_bytes(grid: Grid, dim: int, threads: int, arrays: int = 3) -> int:
+    """Size a driver that trains the partitions itself, and sums their changes."""
+    sums = model_bytes(grid.words.ids, dim) // 2 * (grid.partitions > 1)
+    replicas = _stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
+    return driver_bytes(grid, dim) + sums + replicas * min(threads, grid.partitions)
+
+
+def _stripe_rows(grid: Grid) -> int:
+    return sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
+
+
+def sent_bytes(grid: Grid, dim: int) -> int:
+    """Size a partition's two stripes as they are sent."""
+    return _stripe_rows(grid) * Columns(dim).packed_bytes(precision_of(grid).model)
 
 
 def task_arrays(settings: TrainSettings, pairs: int) -> int:
@@ -39,18 +53,18 @@ def task_arrays(settings: TrainSettings, pairs: int) -> int:
 
 def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
     """Size a training task: its stripes as they came, and its `task_arrays`."""
-    rows = sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
-    at = Columns(dim)
-    stripes = rows * (at.packed_bytes(precision_of(grid).model) + arrays * 4 * at.padded_width)
-    return PYTHON_BYTES + stripes + min(stripes, 6 * SHARD_BYTES)
+    stripes = sent_bytes(grid, dim) + _stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
+    return PYTHON_BYTES + stripes + min(stripes // 2, 6 * SHARD_BYTES)
 
 
 def shortage(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> str | None:
     """Say what does not fit, if anything."""
     driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, arrays)
     workers = worker * min(budget.tasks, grid.partitions)
+    in_driver = budget.worker == math.inf
+    here = local_bytes(grid, dim, budget.tasks, arrays) if in_driver else driver + workers
     needs = [
-        ("on this machine", driver + workers, budget.driver)
+        ("on this machine", here, budget.driver)
         if budget.local
         else ("on the driver", driver, budget.driver),
         ("on each executor", workers, budget.executor),
@@ -62,21 +76,25 @@ def shortage(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> str
     ]
     for where, need, limit in needs:
         if need > limit:
-            return f"{gigabytes(need)} of memory {where}, which has {gigabytes(limit)}"
+            return describe_shortage(need, where, limit)
     return None
 
 
-def fewest_partitions(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> int | None:
+def describe_shortage(need: float, where: str, limit: float) -> str:
+    return f"{gigabytes(need)} of memory {where}, which has {gigabytes(limit)}"
+
+
+def fewest_partitions(grid: Grid, lack: Callable[[Grid], str | None]) -> int | None:
     """Find the first square number of partitions, from the grid's own up, that fits."""
     for side in range(math.isqrt(grid.partitions) + 1, 33):
-        if not shortage(make_grid(grid.words.ids, side**2, grid.blocks), dim, budget, arrays):
+        if not lack(make_grid(grid.words.ids, side**2, grid.blocks)):
             return side**2
     return None
 
 
 def require_memory(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> None:
     if lack := shortage(grid, dim, budget, arrays):
-        partitions = fewest_partitions(grid, dim, budget, arrays)
+        partitions = fewest_partitions(grid, lambda other: shortage(other, dim, budget, arrays))
         remedy = f"--partitions {partitions}, " if partitions else ""
         raise GloveError(
             f"Training {grid.words.ids:,} words at {dim} dimensions needs {lack}. Use {remedy}a "

@@ -39,8 +39,12 @@ class Training:
     make_kernel: Callable[[int], Kernel] = CpuKernel
 
     @property
+    def dim(self) -> int:
+        return self.recipe.dim
+
+    @property
     def row_bytes(self) -> int:
-        return Columns(self.recipe.dim).packed_bytes(self.recipe.precision.change)
+        return Columns(self.dim).packed_bytes(self.recipe.precision.change)
 
     def __call__(
         self, partition: int, files: TileFiles, sent: Stripes, constants: Stripes, threads: int
@@ -63,15 +67,15 @@ class Training:
         if key == COSTS:
             return values if total is None else total + values
         if total is None:
-            total = Columns(self.recipe.dim).packed_zeros(len(values))
-        add_changes(values, self.recipe.dim, total)
+            total = Columns(self.dim).packed_zeros(len(values))
+        add_changes(values, self.dim, total)
         return total
 
     def finish(self, key: ShardKey, total: Values) -> Values:
         if key == COSTS:
             return total
         kind = self.recipe.precision.change
-        return pack(total, self.recipe.dim, kind)
+        return pack(total, self.dim, kind)
 
 
 def rule_of(recipe: Recipe) -> Rule:

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
-from glove_spark.kernels.sizes import SHARDS_AT_ONCE
+from glove_spark.kernels.sizes import wave_shards
 from glove_spark.threads import map_ahead
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round, Training
@@ -21,8 +21,7 @@ from glove_spark.training.runner import Runner
 from glove_spark.training.shards import COSTS, Shard, ShardKey
 from glove_spark.training.warm import MatchedWords
 
-_MERGING_THREADS = SHARDS_AT_ONCE
-"""Enough to take a whole wave of shards, so that the next is fetched while they are merged."""
+_MERGING_THREADS = 4
 
 
 class Diverged(GloveError):
@@ -94,7 +93,9 @@ def rounds(
         work = Training(recipe, Round(done, rates[done:until]))
         with np.errstate(all="ignore"):  # Divergence is reported below.
             means = runner.run(work, [COSTS, *model.shard_ids])
-            list(map_ahead(partial(merge, momentum, until == len(rates)), means, _MERGING_THREADS))
+            merging = partial(merge, momentum, until == len(rates))
+            # A whole wave may wait its turn, so that the next is fetched meanwhile.
+            list(map_ahead(merging, means, _MERGING_THREADS, wave_shards(work.dim, work.row_bytes)))
             _require_sound(recipe, state, done // steps)
         if until % steps == 0 and not state.finished and _has_levelled(recipe, state):
             # Stopping at a high rate would leave the model jittering: cool down for one epoch.

@@ -40,6 +40,10 @@ class Work(Protocol):
     """What every partition does in a round, and how their results are put together."""
 
     @property
+    def dim(self) -> int:
+        """The length of its vectors."""
+
+    @property
     def row_bytes(self) -> int:
         """The size of a row of the result."""
 

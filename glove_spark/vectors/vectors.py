@@ -13,6 +13,7 @@ from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
 from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress
+from glove_spark.storage.arrays import drop_pages
 from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.paths import locate
 from glove_spark.vectors.files import is_vector_file, read_vectors
@@ -83,6 +84,8 @@ class Vectors:
         array = np.empty((len(self), self.dim), np.float32)
         for span in self._spans():
             array[span] = self._take(span)
+            for term in self._terms:
+                drop_pages(term)
         return array
 
     @cached_property

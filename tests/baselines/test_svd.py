@@ -48,9 +48,10 @@ def check(model, matrix):
         ("log", "symmetric", 2),
     ],
 )
-def test_equals_scipy(spark, tmp_path, monkeypatch, transform, context, partitions):
+def test_equals_scipy(spark, tmp_path, monkeypatch, request, transform, context, partitions):
     if partitions == 2:  # As a large matrix goes: by stripes, and summed on the executors.
-        monkeypatch.setattr(sizes, "SHARDS_AT_ONCE", 0)
+        monkeypatch.setattr(sizes, "is_collected", lambda *_: False)
+        request.getfixturevalue("in_tasks")
     corpus = plain.write_corpus(tmp_path / "a.txt", DOCUMENTS)
     counts = count(spark, corpus, tmp_path / "counts", CountSettings(window=2, context=context))
     matrix = plain.dense(counts)

@@ -12,7 +12,7 @@ from pyspark.sql import SparkSession
 
 from glove_spark import Progress, TrainSettings, train
 from glove_spark.kernels import sizes
-from glove_spark.spark.placement import live_executors
+from glove_spark.spark.placement import ask_for, live_executors
 from glove_spark.training import cluster, recipe
 from glove_spark.training.tile_cache import TileCache
 
@@ -75,7 +75,9 @@ class Recorded(TileCache):
 
 
 def wait_for_executors(number):
-    while len(live_executors(context)) != number:
+    deadline = time.monotonic() + 60
+    while len(found := live_executors(context)) != number:
+        assert time.monotonic() < deadline, found
         time.sleep(0.1)
 
 
@@ -88,10 +90,12 @@ def change(epoch):
     if scenario == "crowded" and epoch == 2:
         large = [context.broadcast(np.ones(1 << 17)) for _ in range(20)]
         context.range(6, numSlices=6).map(lambda _: sum(len(x.value) for x in large)).collect()
+    if scenario == "growing":
+        time.sleep(1)  # Rounds stay too short for Spark to see a backlog.
     if scenario != "coming_and_going":
         return
     if epoch in (2, 8):
-        scala.requestExecutors(3 - len(live_executors(context)))
+        ask_for(context, 3)
         wait_for_executors(3)
     if epoch == 5:
         scala.killExecutors(some_executors(1))

@@ -249,7 +249,7 @@ def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch,
     alone = problem.fast([0.1] * 10)
     for threads in (2, 3, 8):
         np.testing.assert_equal(problem.fast([0.1] * 10, threads), alone)
-    monkeypatch.setattr("glove_spark.kernels.tile_files._MOST_MAPPED", 0)
+    monkeypatch.setattr("glove_spark.kernels.tile_files.MOST_MAPPED", 0)
     assert problem.tiles().whole is None
     np.testing.assert_equal(problem.fast([0.1] * 10, threads=2), alone)
 

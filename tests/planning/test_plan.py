@@ -99,14 +99,14 @@ def test_what_cannot_be_planned(line, message):
 def test_a_run_that_cannot_fit_is_refused_before_the_pairs_are_counted(
     spark, topics, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(resources, "machine_memory", lambda: 400 << 20)
+    monkeypatch.setattr(resources, "machine_memory", lambda: 200 << 20)
     stages = []
 
     class Stages(Progress):
         def begin(self, stage, unit):
             stages.append(stage)
 
-    with pytest.raises(GloveError, match=r"60 words at 100 dimensions needs 0.6 GB.*has 0.4 GB"):
+    with pytest.raises(GloveError, match=r"60 words at 100 dimensions needs 0.3 GB.*has 0.2 GB"):
         run(spark, topics, tmp_path / "out", progress=Stages())
     assert stages == ["Counting words"]
     assert not list(tmp_path.iterdir())
@@ -114,6 +114,6 @@ def test_a_run_that_cannot_fit_is_refused_before_the_pairs_are_counted(
 
 def test_a_refusal_names_the_partitions_that_would_fit():
     budget = memory.MemoryBudget(driver=1e12, executor=1e12, worker=2 << 30, tasks=1, local=False)
-    with pytest.raises(GloveError, match=r"pyspark\.memory.*--partitions 81,"):
+    with pytest.raises(GloveError, match=r"pyspark\.memory.*--partitions 64,"):
         memory.require_memory(make_grid(10**6, 16, 16), 300, budget)
-    memory.require_memory(make_grid(10**6, 81, 16), 300, budget)
+    memory.require_memory(make_grid(10**6, 64, 16), 300, budget)
