@@ -249,7 +249,7 @@ class TrainSettings(_Seeded):
     merges_per_epoch: int | None = _setting(
         None,
         "How often partitions are averaged. More gives better vectors, for more traffic. "
-        "[default: 1 up to 9 partitions, 2 up to 36, then 3]",
+        "[default: 1 up to 9 partitions, and then 2]",
         least=1,
         most=16,
     )

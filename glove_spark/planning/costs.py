@@ -56,29 +56,36 @@ def local_round(grid: Grid, dim: int) -> float:
 
 def executors_round(grid: Grid, dim: int, bandwidth: float) -> float:
     """Time the same in tasks, to and from which Spark moves the rows."""
-    return 0.05 * grid.partitions + traffic(grid, dim)["executors"] * (6e-9 + 0.5 / bandwidth)
+    return 0.05 * grid.partitions + _task_traffic(grid, dim) * (6e-9 + 0.5 / bandwidth)
 
 
-def driver_round(grid: Grid, dim: int, bandwidth: float) -> float:
+def driver_round(grid: Grid, dim: int, bandwidth: float, executors: int) -> float:
     """Time sending the model and merging the changes, which no other machine can share."""
-    moved = traffic(grid, dim)
-    return 0.15 + (moved["driver_out"] + moved["driver_in"]) * (3.5e-9 + 1 / bandwidth)
+    moved = traffic(grid, dim, executors)
+    handled = model_bytes(grid.words.ids, dim, precision_of(grid).model) + moved["driver_in"]
+    return 0.15 + handled * 3.5e-9 + (moved["driver_out"] + moved["driver_in"]) / bandwidth
 
 
 def random_start(grid: Grid, dim: int) -> float:
     return 20e-9 * grid.words.ids * dim
 
 
-def traffic(grid: Grid, dim: int) -> dict[str, int]:
+def traffic(grid: Grid, dim: int, executors: int) -> dict[str, int]:
     """Size what a round moves on a cluster."""
     words, (model, change) = grid.words.ids, precision_of(grid)
     changes = replica_bytes(grid, dim, change)
     collected = is_collected(grid, Columns(dim).packed_bytes(change))
+    # The k-th executor to want a piece of a broadcast has k sources, of which the driver is one.
+    copies = sum(1 / k for axis in grid for k in range(1, min(axis.stripes, executors) + 1)) / 2
     return {
-        "driver_out": model_bytes(words, dim, model),
+        "driver_out": round(copies * model_bytes(words, dim, model)),
         "driver_in": changes if collected else model_bytes(words, dim, change),
-        "executors": replica_bytes(grid, dim, model) + changes,
+        "executors": _task_traffic(grid, dim),
     }
+
+
+def _task_traffic(grid: Grid, dim: int) -> int:
+    return sum(replica_bytes(grid, dim, kind) for kind in precision_of(grid))
 
 
 def tile_bytes(pairs: int, grid: Grid) -> int:

@@ -93,7 +93,7 @@ def plan(
         "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
         "executors_exchange": rounds * exchange / at_once,
         "driver_exchange": costs.random_start(grid, dim)
-        + (0 if local else rounds * costs.driver_round(grid, dim, bandwidth)),
+        + (0 if local else rounds * costs.driver_round(grid, dim, bandwidth, executors)),
     }
     python = max(
         _COUNTING_BYTES * counters * bool(tokens),
@@ -119,7 +119,7 @@ def plan(
         },
         "scratch_per_executor": costs.scratch(tokens, pairs, grid, dim, counting, cluster.executors)
         // executors,
-        "traffic_per_round": costs.traffic(grid, dim),
+        "traffic_per_round": costs.traffic(grid, dim, executors),
         "seconds": {**seconds, "total": sum(seconds.values())},
         "problem": lack(grid),
         "cores": cores,

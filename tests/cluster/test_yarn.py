@@ -50,6 +50,9 @@ class Hadoop:
         yarn.start()
         assert yarn.waitForNodeManagersToConnect(60_000)
         (folder / "conf").mkdir()
+        yarn.getConfig().unset(
+            "net.topology.node.switch.mapping.impl"
+        )  # A class of the mini's own.
         yarn.getConfig().writeXml(jvm.java.io.FileOutputStream(f"{folder}/conf/yarn-site.xml"))
         shutil.copy(folder / "conf/yarn-site.xml", folder / "conf/core-site.xml")
         site = {
@@ -84,6 +87,7 @@ def hadoop(tmp_path_factory, hadoop_version, archive):
     packages = [f"org.apache.hadoop:hadoop-client-minicluster:{hadoop_version}"]
     packages += ["org.junit.jupiter:junit-jupiter-api:5.13.3", "org.mockito:mockito-core:4.11.0"]
     packages += [f"org.bouncycastle:{name}-jdk18on:1.82" for name in ("bcprov", "bcpkix")]
+    packages += ["org.slf4j:slf4j-reload4j:1.7.36"]
     with (folder / "hadoop.log").open("w") as log:
         port, process = launch_gateway(
             classpath=fetch_jars(folder, *packages),
@@ -96,7 +100,10 @@ def hadoop(tmp_path_factory, hadoop_version, archive):
         java = psutil.Process(process.pid)
         try:
             started = Hadoop(
-                JavaGateway(gateway_parameters=GatewayParameters(port=port)).jvm, folder
+                JavaGateway(
+                    gateway_parameters=GatewayParameters(port=port, enable_memory_management=False)
+                ).jvm,
+                folder,
             )
             listening = (one.laddr.ip for one in java.net_connections() if one.status == "LISTEN")
             assert all(address.endswith(LOOPBACK) for address in listening)
