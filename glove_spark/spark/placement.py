@@ -15,7 +15,8 @@ Item = TypeVar("Item")
 def live_executors(context: SparkContext) -> list[str]:
     """List the executors that take tasks, so not those that are being decommissioned."""
     manager = _block_manager(context)
-    return sorted(_names(manager.master().getPeers(manager.blockManagerId())))
+    peers = _names(manager.master().getPeers(manager.blockManagerId()))
+    return sorted(name for name in peers if not name.endswith("_fallback"))  # That is a folder.
 
 
 def ask_for(context: Any, executors: int) -> None:

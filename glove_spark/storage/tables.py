@@ -60,7 +60,9 @@ class ParquetPairs(PairTable):
             # Arrow writes several times as fast as Spark, and the rows need not cross to the JVM.
             (drafts := Path(plain_path(self.folder.uri), "_temporary")).mkdir(parents=True)
             write = partial(_write_files, task, drafts, uuid.uuid4())
-            frame.mapInArrow(write, "nothing int").collect()
+            # Only the attempts that Spark accepts give a row. A failed one may have seen a part.
+            for draft, name in frame.mapInArrow(write, "draft string, name string").collect():
+                (drafts / draft).replace(drafts.parent / name)
             shutil.rmtree(drafts, ignore_errors=True)  # A killed task may still be writing there.
             (self.folder / "_SUCCESS").touch()
             return
@@ -74,15 +76,14 @@ class ParquetPairs(PairTable):
 def _write_files(
     task: ToRows, drafts: Path, job: uuid.UUID, record_batches: Iterator[pa.RecordBatch]
 ) -> Iterator[pa.RecordBatch]:
-    """A task that runs again, or twice at once, replaces its own files with the same bytes."""
+    """Write drafts, and give the name that each should have."""
     if not drafts.exists():
         raise unshared(drafts.parent)
     groups = in_groups(task(record_batches), lambda rows: len(rows.counts), _CELLS_A_FILE)
     for number, rows in enumerate(groups):
         write_pairs(draft := drafts / uuid.uuid4().hex, rows)
         name = f"part-{partition_number():05}-{job}-c{number:03}.snappy.parquet"
-        draft.replace(drafts.parent / name)
-    return iter(())
+        yield pa.record_batch({"draft": [draft.name], "name": [name]})
 
 
 class DeltaPairs(PairTable):

@@ -5,8 +5,10 @@ partition's later tasks there, and keeps dynamic allocation from removing the ex
 lost, Spark lays the partition out again, as it would recompute any cached result.
 """
 
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
+from itertools import chain
 from typing import Any
 
 from pyspark import RDD, SparkContext, StorageLevel
@@ -26,6 +28,7 @@ class Homes:
         self._context, self._partitions = context, range(partitions)
         self._cells, self._lay_out = cells, lay_out
         self._receipts: dict[int, RDD[Histogram]] = {}
+        self._willing = Willing()
 
     @property
     def receipts(self) -> list[RDD[Histogram]]:
@@ -44,12 +47,13 @@ class Homes:
 
     def balance(self, wanted: int) -> None:
         """Even out the partitions over the executors, and ask for more if fewer than `wanted`."""
-        if len(executors := live_executors(self._context)) < wanted:
+        if len(live := live_executors(self._context)) < wanted:
             ask_for(self._context, wanted)
-        homes = dict(
-            zip(self._receipts, cached_at(self._context, self._receipts.values()), strict=True)
-        )
+        found = cached_at(self._context, self._receipts.values())
+        homes = dict(zip(self._receipts, found, strict=True))
+        executors = self._willing.among(live, holders=set(chain.from_iterable(found)))
         moved = moves([homes.get(n, []) for n in self._partitions], executors)
+        self._willing.asked = set(moved.values())
         for partition in self._partitions:
             if partition in moved or partition not in homes:
                 self.renew(partition, moved.get(partition))
@@ -58,7 +62,30 @@ class Homes:
         """Drop the receipts, and run `clear` on every executor."""
         for receipt in self._receipts.values():
             receipt.unpersist()
-        one_task_on(self._context, live_executors(self._context)).foreachPartition(clear)
+        executors = [x for x in live_executors(self._context) if not self._willing.refusals[x]]
+        one_task_on(self._context, executors).foreachPartition(clear)
+
+
+class Willing:
+    """Leaves out, for ever longer, an executor that was asked to take a partition and has none.
+
+    Spark may have excluded it, and a task that prefers it would then wait in every round.
+    """
+
+    def __init__(self) -> None:
+        self.asked: set[str] = set()
+        self.refusals: Counter[str] = Counter()
+        self._rests: Counter[str] = Counter()
+
+    def among(self, live: list[str], holders: set[str]) -> list[str]:
+        """Return the executors to use in this round."""
+        self._rests.subtract(live)
+        for executor in self.asked - holders:
+            self._rests[executor] = 4 ** self.refusals[executor]
+            self.refusals[executor] += 1
+        for executor in holders:
+            del self.refusals[executor], self._rests[executor]
+        return [executor for executor in live if self._rests[executor] <= 0]
 
 
 def moves(homes: Sequence[Sequence[str]], executors: Sequence[str]) -> Mapping[int, str]:

@@ -18,7 +18,12 @@ from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.model import Model, write_model
 from glove_spark.storage.paths import locate
-from glove_spark.training.checkpoints import Checkpoints, delete_checkpoints, find_checkpoints
+from glove_spark.training.checkpoints import (
+    CHECKPOINT_LAYOUT,
+    Checkpoints,
+    delete_checkpoints,
+    find_checkpoints,
+)
 from glove_spark.training.memory import require_memory, task_arrays
 from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
 from glove_spark.training.rounds import Diverged, State, rounds
@@ -74,7 +79,9 @@ def load_start(
 
 def model_fingerprint(counts: str, settings: TrainSettings, start: WarmStart | None) -> str:
     """Fingerprint a training job. `counts` is their folder's name, which is never reused."""
-    return fingerprint_of(__version__, counts, asdict(settings), start and start.fingerprint)
+    return fingerprint_of(
+        __version__, CHECKPOINT_LAYOUT, counts, asdict(settings), start and start.fingerprint
+    )
 
 
 def choose_fitting_grid(

@@ -66,7 +66,8 @@ class Replica:
         stripe, key = self.stripe, self._key
         if len(moments := stripe.second_moments):
             # One second moment for a whole vector does as well as one for each number.
-            stripe.row_moments[:, 0] = moments[:, : self._dim].mean(axis=1)
+            with np.errstate(all="ignore"):  # The driver reports divergence.
+                stripe.row_moments[:, 0] = moments[:, : self._dim].mean(axis=1)
             stripe.row_moments[:, 1] = moments[:, self._bias]
         for slots, old in with_slots(self._slots, self._shards):
             found = changes(old, slots, self._dim, key.side, stripe, self._change)

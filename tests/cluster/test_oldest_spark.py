@@ -20,7 +20,7 @@ def test_every_job_gives_the_same_bits(spark, topics, tmp_path):
     script = Path(__file__).with_name("every_job.py")
     result = execute(sys.executable, script, topics, tmp_path / "old", **environment)
     assert result.returncode == 0, result.stderr[-5000:]
-    assert result.stdout.startswith("3.5.")
+    assert result.stdout.split()[-1].startswith("3.5.")
 
     do_every_job(spark, topics, tmp_path / "new")
     for name in ("run", "appended", "imported", "svd"):

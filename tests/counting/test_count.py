@@ -3,11 +3,14 @@ import re
 from pathlib import Path
 
 import duckdb
+import numpy as np
 import plain
 import pytest
 
 from glove_spark import Counts, CountSettings, GloveError, count
 from glove_spark.counting import pairs
+from glove_spark.storage.paths import locate
+from glove_spark.storage.tables import ParquetPairs
 
 
 def check(counts, documents, settings):
@@ -95,3 +98,17 @@ def test_the_documented_queries(spark, finished):
     expected = sorted((*pair, x) for pair, x in plain.stored_cells(Counts.open(finished)).items())
     assert sorted(duckdb.sql(for_duckdb).fetchall()) == expected
     assert sorted(map(tuple, spark.sql(for_spark).collect())) == expected
+
+
+def test_a_task_that_failed_leaves_no_file_of_counts(spark, tmp_path):
+    """Its worker sees only the end of its input, and may outlive the attempt that succeeds."""
+
+    rows = plain.rows_of(np.ones((2100, 2100)))  # Enough for a file.
+
+    def fail_late(_):
+        yield rows
+        raise RuntimeError("late")
+
+    with pytest.raises(Exception, match="late"):
+        ParquetPairs(locate(tmp_path)).write(spark.range(1, numPartitions=1), fail_late, False)
+    assert not list(tmp_path.glob("pairs/part-*"))
