@@ -17,13 +17,19 @@ _ROWS_AT_ONCE = 4096
 
 
 def write_arrays(data: Location, arrays: Mapping[str, NDArray[Any]]) -> dict[str, int]:
-    """Write ``NAME.npy`` for each array without copying it whole, and return the checksums."""
-    checksums = {}
-    for name, array in arrays.items():
-        groups = (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
-        with (data / f"{name}.npy").writing() as path:
-            checksums[f"{name}.npy"] = write_rows(path, array.dtype, array.shape, groups)
-    return checksums
+    """Write ``NAME.npy`` for each array, and return the checksums."""
+    return {f"{name}.npy": write_array(data / f"{name}.npy", one) for name, one in arrays.items()}
+
+
+def write_array(file: Location, array: NDArray[Any], zero_columns: int = 0) -> int:
+    """Write an array without copying it whole, with more columns if asked. Return its CRC-32."""
+    groups = (array[at : at + _ROWS_AT_ONCE] for at in range(0, len(array), _ROWS_AT_ONCE))
+    shape = array.shape
+    if zero_columns:
+        groups = (np.pad(rows, [(0, 0), (0, zero_columns)]) for rows in groups)
+        shape = len(array), array.shape[1] + zero_columns
+    with file.writing() as path:
+        return write_rows(path, array.dtype, shape, groups)
 
 
 def write_rows(
@@ -37,7 +43,11 @@ def write_rows(
         file.write(header.getvalue())
         for rows in map(np.ascontiguousarray, groups):
             checksum = zlib.crc32(rows.data, checksum)
-            file.write(rows.data)
+            if rows.size and not rows.flat[0] and not rows.view(np.uint8).any():
+                file.seek(rows.nbytes, io.SEEK_CUR)  # A hole takes no time, and no disk.
+            else:
+                file.write(rows.data)
+        file.truncate()
     return checksum
 
 

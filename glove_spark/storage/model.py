@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from glove_spark.arrays import Floats
 from glove_spark.location import Location, PathLike
-from glove_spark.storage.arrays import read_array, write_arrays
+from glove_spark.storage.arrays import read_array, write_array
 from glove_spark.storage.paths import locate
 from glove_spark.storage.records import ModelManifest
 from glove_spark.storage.stored import Stored, open_stored
@@ -47,12 +47,18 @@ class Model(Stored[ModelManifest]):
         return sums
 
 
-def write_model(data: Location, vocabulary: Vocabulary, sides: Iterable[Floats]) -> dict[str, Any]:
-    """Write a model's files, and return the manifest's facts about them."""
+def write_model(
+    data: Location, vocabulary: Vocabulary, dim: int, sides: Iterable[Floats]
+) -> dict[str, Any]:
+    """Write a model's files, and return the manifest's facts about them.
+
+    A side without biases gets zeros. Each is let go of before the next is taken.
+    """
+
+    def write(name: str, side: Floats) -> int:
+        return write_array(data / name, side, zero_columns=dim + 1 - side.shape[1])
+
     vocabulary.write(data)
-    checksums, remaining = dict[str, int](), iter(sides)
-    for name in SIDES:
-        checksums |= write_arrays(data, {name: (side := next(remaining))})
-        dim = side.shape[1] - 1
-        del side  # The next may be made only now.
+    names = [f"{name}.npy" for name in SIDES]
+    checksums = dict(zip(names, map(write, names, sides), strict=True))
     return {"words": len(vocabulary), "dim": dim, "crc32": checksums}

@@ -137,7 +137,7 @@ def draft_model(
     state.model.stop()
     costs = state.costs(recipe)
     facts = {
-        **write_model(draft.data, vocabulary, map(state.model.parameters, (0, 1))),
+        **write_model(draft.data, vocabulary, recipe.dim, map(state.model.parameters, (0, 1))),
         "epochs": len(costs),
         "cost": costs[-1],
         "costs": costs,

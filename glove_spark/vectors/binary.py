@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +12,7 @@ from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
 from glove_spark.location import Location
 
+_BUFFER_BYTES, _LONGEST_WORD = 4 << 20, 1 << 20
 _MORE_PARTS = re.compile(rb"(?:[^\0- ]{1,40} )+")
 
 
@@ -22,20 +24,24 @@ def write_binary(file: Path, groups: Iterable[tuple[pa.Array, Floats]], header: 
             out.write(b"".join(b"%b %b\n" % (word, row.tobytes()) for word, row in rows))
 
 
-def read_binary(file: Location, data: bytes) -> tuple[list[bytes], Floats]:
+def read_binary(file: Location, stream: BinaryIO) -> tuple[list[bytes], Floats]:
     try:
-        at = data.index(b"\n")
-        size, dim = map(int, data[:at].split())
-        if not 4 * size * dim < len(data):
-            raise ValueError("it is shorter than its first line says")
-        words, vectors = [], np.empty((size, dim), np.float32)
-        for row in vectors:
-            space = _end_of_word(data, at, dim)
+        size, dim = map(int, stream.readline().split())
+        words, numbers = [], bytearray()  # It grows in place, so a wrong count takes no memory.
+        data, at, is_at_end = b"", 0, False
+        for _ in range(size):
+            while not is_at_end and len(data) - at < 4 * dim + _LONGEST_WORD:
+                more = stream.read(_BUFFER_BYTES)
+                data, at, is_at_end = data[at:] + more, 0, not more
+            space = _end_of_word(data, at, dim) if len(data) - at > 4 * dim else len(data)
+            if space + 4 * dim >= len(data):
+                raise ValueError("it is shorter than its first line says")
             words.append(data[at:space].lstrip(b"\n"))
-            row[:] = np.frombuffer(data, "<f4", dim, space + 1)
             at = space + 1 + 4 * dim
-        if data[at:].strip():
+            numbers += data[space + 1 : at]
+        if (data[at:] + stream.read(_BUFFER_BYTES)).strip():
             raise ValueError("it is longer than its first line says")
+        vectors = np.frombuffer(numbers, "<f4").reshape(size, dim)
     except ValueError as error:
         raise GloveError(
             f"{file} starts with word2vec's two counts, but is neither lines of numbers nor a "

@@ -81,7 +81,7 @@ def _read_by_content(
         if (content := content_of(stream.peek())) == "text":
             return read_text(file, stream, format, progress)
         if content == "binary":
-            return read_binary(file, stream.read())
+            return read_binary(file, stream)
         if content == "fasttext":
             raise GloveError(f"{file} is a fastText model, which is not read. Use its .vec file.")
         raise GloveError(

@@ -48,10 +48,10 @@ def save_vectors(
     progress: Progress = SILENT,
 ) -> Model:
     """Publish vectors that were not trained here. One array, without biases, is their sums."""
+    dim = sides[0].shape[1] - (len(sides) == 2)
     if len(sides) == 1:
-        rows = np.pad(sides[0], [(0, 0), (0, 1)])
-        sides = [rows, np.broadcast_to(np.float32(0), rows.shape)]
-    files = write_model(draft.data, vocabulary, sides)
+        sides = [sides[0], np.broadcast_to(np.float32(0), (len(vocabulary), dim + 1))]
+    files = write_model(draft.data, vocabulary, dim, sides)
     model = Model(**vars(draft.seal({**files, "epochs": 0, "cost": None, **facts})))
     publish_model(draft, model, progress)
     draft.finish()

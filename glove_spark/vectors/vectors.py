@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Iterator, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -16,6 +17,7 @@ from glove_spark.progress import SILENT, Progress
 from glove_spark.storage.arrays import drop_pages
 from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.paths import locate
+from glove_spark.threads import map_ahead
 from glove_spark.vectors.files import is_vector_file, read_vectors
 from glove_spark.vectors.lexicon import Lexicon
 
@@ -25,8 +27,10 @@ if TYPE_CHECKING:
 Neighbors = list[tuple[str, float]]
 """Words with their cosines, nearest first."""
 
-_ROWS_AT_ONCE = 8192
+_ROWS_AT_ONCE = 2048
 _QUERIES_AT_ONCE = 1024
+_THREADS = min(4, os.cpu_count() or 1)
+_TINY = np.finfo(np.float32).tiny
 
 
 class Vectors:
@@ -37,7 +41,9 @@ class Vectors:
 
     def __init__(self, words: list[str], array: Floats) -> None:
         self.words, self.lexicon = words, Lexicon(words)
-        self._terms, self._rows = [array], np.arange(len(words))
+        self._terms = [array]
+        self._rows: Ints | None = None
+        """Where each word is in the terms, if they are in another order."""
 
     @classmethod
     def load(
@@ -56,10 +62,12 @@ class Vectors:
             if is_vector_file(location):
                 return cls(*read_vectors(location, progress=progress))
             source = Model.open(source, spark)
-        vocabulary, terms = source.vocabulary(), [source.parameters(s)[:, :-1] for s in SIDES]
-        order, words = vocabulary.by_frequency(), vocabulary.words.to_pylist()
-        vectors = cls([words[own] for own in order.tolist()], terms[0])
-        vectors._terms, vectors._rows = terms, order
+        loading = map_ahead(source.parameters, SIDES, threads=2)  # Each is read for its checksum.
+        vocabulary, terms = source.vocabulary(), [side[:, :-1] for side in loading]
+        order = vocabulary.by_frequency()
+        words, is_sorted = vocabulary.words.to_pylist(), (np.diff(order) == 1).all()
+        vectors = cls(words if is_sorted else [words[own] for own in order.tolist()], terms[0])
+        vectors._terms, vectors._rows = terms, None if is_sorted else order
         return vectors
 
     def __len__(self) -> int:
@@ -130,8 +138,9 @@ class Vectors:
         return keyed
 
     def _take(self, ids: int | slice | Ints) -> Floats:
-        first, *others = (term[self._rows[ids]] for term in self._terms)
-        return np.array(sum(others, first), np.float32)
+        rows = ids if self._rows is None else self._rows[ids]
+        first, *others = (term[rows] for term in self._terms)
+        return np.add(first, others[0]) if others else np.array(first, np.float32)
 
     def _spans(self) -> list[slice]:
         return [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(self), _ROWS_AT_ONCE)]
@@ -151,12 +160,16 @@ class Vectors:
     def _best(self, points: Floats, keep: int) -> tuple[Ints, Floats]:
         """Return the ids and cosines of each point's nearest words, as (points, keep)."""
         ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
-        for span in self._spans():
-            found = points @ _unit(self._take(span)).T
+
+        def best_in(span: slice) -> tuple[Ints, Floats]:
+            found = points @ (rows := self._take(span)).T
+            found /= np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), _TINY)
             own = min(keep, found.shape[1])
             chosen = np.argpartition(found, -own, axis=1)[:, -own:]
-            ids = np.hstack([ids, chosen + span.start])
-            cosines = np.hstack([cosines, np.take_along_axis(found, chosen, 1)])
+            return chosen + span.start, np.take_along_axis(found, chosen, 1)
+
+        for more_ids, more_cosines in map_ahead(best_in, self._spans(), _THREADS):
+            ids, cosines = np.hstack([ids, more_ids]), np.hstack([cosines, more_cosines])
             order = np.lexsort((ids, -cosines))[:, :keep]
             ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)
         return ids, cosines
@@ -164,4 +177,4 @@ class Vectors:
 
 def _unit(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
-    return np.asarray(vectors / np.maximum(lengths, np.finfo(np.float32).tiny), np.float32)
+    return np.asarray(vectors / np.maximum(lengths, _TINY), np.float32)
