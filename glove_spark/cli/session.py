@@ -83,6 +83,7 @@ def session(
     # These are slow to import, and the queries do not need them.
     from pyspark.sql import SparkSession
 
+    from glove_spark.spark.handles import stop_before_exit
     from glove_spark.spark.session import start_spark
     from glove_spark.spark.stage import SPARK_FAILURES, root_cause
 
@@ -91,9 +92,8 @@ def session(
         if not (spark := SparkSession.getActiveSession()):
             with progress.stage("Starting Spark"), ThreadPoolExecutor() as pool:
                 pool.submit(_load)  # While the JVM starts.
-                spark = ours.enter_context(
-                    start_spark(flags["master"], flags["conf"], delta=flags["delta"])
-                )
+                spark = start_spark(flags["master"], flags["conf"], delta=flags["delta"])
+                ours.callback(stop_before_exit, spark)
             for stop in (signal.SIGINT, signal.SIGTERM):
                 signal.signal(stop, partial(_interrupt, spark, interrupted))
             if counting:

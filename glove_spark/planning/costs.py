@@ -51,7 +51,7 @@ def epoch(pairs: int, grid: Grid, settings: TrainSettings) -> float:
 
 def local_round(grid: Grid, dim: int) -> float:
     """Time unpacking the replicas, and packing and merging their changes."""
-    return 0.7e-3 * grid.partitions + 1.7e-9 * replica_rows(grid) * Columns(dim).padded_width
+    return 0.7e-3 * grid.partitions + 2.5e-9 * replica_rows(grid) * Columns(dim).padded_width
 
 
 def executors_round(grid: Grid, dim: int, bandwidth: float) -> float:
