@@ -7,10 +7,10 @@ import os
 import signal
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import partial
 from importlib import import_module
-from threading import Event
+from threading import Event, Thread
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -65,8 +65,14 @@ def _interrupt(spark: SparkSession, interrupted: Event, *_: object) -> None:
     """Handle Ctrl-C. PySpark's own handler reuses the connection that it interrupts, and fails."""
     interrupted.set()
     logging.disable(logging.ERROR)  # py4j would log the interruption with a trace.
-    with ThreadPoolExecutor() as pool:  # Each thread has its own connection to the JVM.
-        pool.submit(spark.sparkContext.cancelAllJobs)
+
+    def cancel() -> None:
+        with suppress(Exception):  # The JVM may have had the signal too.
+            spark.sparkContext.cancelAllJobs()
+
+    # A thread has its own connection. A pool would need a lock that the interrupted code may hold.
+    (thread := Thread(target=cancel)).start()
+    thread.join()
     raise KeyboardInterrupt
 
 
