@@ -16,7 +16,7 @@ _before: dict[tuple[SparkSession, str], str | None] = {}
 
 @contextmanager
 def overriding(spark: SparkSession, settings: Mapping[str, str | None]) -> Iterator[None]:
-    """Set each of `settings`, or unset it for None, and afterwards put back what was there."""
+    """Set each of `settings`, or unset it for None, until the last job that wants it has ended."""
     with _lock:
         theirs = setting_names(spark)
         for name, value in settings.items():

@@ -1,5 +1,6 @@
 import json
 import shutil
+from contextlib import ExitStack
 from datetime import timedelta
 
 import numpy as np
@@ -26,7 +27,6 @@ from glove_spark import (
 )
 from glove_spark.cli.main import main
 from glove_spark.counting import append, batches, frequencies
-from glove_spark.spark.overrides import overriding
 
 EXACT = CountSettings(min_count=1, window=3, table_format="delta")
 
@@ -284,7 +284,10 @@ def test_the_sessions_defaults_for_delta_do_not_reach_our_table(spark, add, tmp_
         "write.txnVersion": "1",
     }
     theirs = {f"spark.databricks.delta.{name}": value for name, value in theirs.items()}
-    with overriding(spark, theirs):
+    with ExitStack() as cleanup:
+        for name, value in theirs.items():
+            spark.conf.set(name, value)
+            cleanup.callback(spark.conf.unset, name)
         counts = [add(text, EXACT) for text in ("a b", "c d e", "a b f")][-1]
         assert {name: spark.conf.get(name) for name in theirs} == theirs
     (tmp_path / "all").write_text("a b\nc d e\na b f")
