@@ -37,3 +37,5 @@ class MemoryBudget(NamedTuple):
     """How many run at once on one machine."""
     local: bool
     """Whether the driver and the tasks share their machine."""
+    in_driver: bool = False
+    """Whether the driver's own threads train, and no worker does."""

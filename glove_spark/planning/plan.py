@@ -145,9 +145,8 @@ def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:
         return max(0, (gigabytes * 2**30 if gigabytes else otherwise) - jvm)
 
     if not cluster.executors:
-        return MemoryBudget(
-            left(cluster.driver_memory, heap, machine_memory()), math.inf, math.inf, cores, True
-        )
+        driver = left(cluster.driver_memory, heap, machine_memory())
+        return MemoryBudget(driver, math.inf, math.inf, cores, local=True, in_driver=True)
     driver = left(cluster.driver_memory, JVM_BYTES + JVM_OVERHEAD, math.inf)
     executor = left(cluster.executor_memory, heap + JVM_OVERHEAD, math.inf)
     return MemoryBudget(driver, executor, math.inf, 1, False)

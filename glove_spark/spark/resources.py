@@ -73,7 +73,7 @@ def measure_budget(spark: SparkSession) -> MemoryBudget:
     cores = context.defaultParallelism if local else _number(spark, "executor.cores", 1)
     tasks = max(1, cores // _number(spark, "task.cpus", 1))
     if trains_in_driver(spark):
-        return MemoryBudget(driver, math.inf, math.inf, tasks, local)
+        return MemoryBudget(driver, math.inf, math.inf, tasks, local, in_driver=True)
     ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()
     return MemoryBudget(driver, executor, worker, tasks, local)
 

@@ -103,7 +103,11 @@ class Counts(Stored[CountsManifest]):
         return Vocabulary.read(self, f"{batch}/{VOCABULARY}" if batch else VOCABULARY)
 
     def pair_files(self) -> list[Location]:
-        return [self.data / name for name in self.manifest["files"] if name.startswith(PAIRS)]
+        return list(self._pair_sizes())
+
+    def _pair_sizes(self) -> dict[Location, int]:
+        files = self.manifest["files"]
+        return {self.data / name: files[name] for name in files if name.startswith(PAIRS)}
 
     def rows(self, progress: Progress = SILENT) -> Iterator[Rows]:
         """Read the stored rows in this process, a few at a time."""
@@ -144,9 +148,8 @@ class Counts(Stored[CountsManifest]):
         """
         small: list[str] = []
         large: list[str] = []
-        for name, size in self.manifest["files"].items():
-            if name.startswith(PAIRS):
-                (large if size > _LARGEST_FETCHED else small).append((self.data / name).pattern)
+        for file, size in self._pair_sizes().items():
+            (large if size > _LARGEST_FETCHED else small).append(file.pattern)
         frames = []
         if small:
             frames.append(spark.read.format("binaryFile").load(small).select("path", "content"))

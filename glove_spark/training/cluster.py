@@ -86,7 +86,8 @@ class ClusterRunner:
             if self._shuffle:  # Executors that join meanwhile then get their share.
                 self._shuffle.write()
             self._homes.balance(self._wanted)
-            receipts = self._context.union(self._homes.receipts).collect()
+            tasks = list(map(self._homes.receipt, range(self._grid.partitions)))
+            receipts = self._context.union(tasks).collect()
         self._cache = replace(self._cache, expected=tuple(one.read for one in receipts))
         histogram = Histogram.of_all(receipts)
         self._counts.require_pairs(histogram.read)
@@ -132,7 +133,7 @@ class ClusterRunner:
             self._homes.renew(partition)
         # An executor downloads every broadcast that its task's function names.
         own, constants = (own_shards(self._grid, partition, x) for x in (sent, self._constants))
-        return self._homes.receipts[partition].mapPartitions(
+        return self._homes.receipt(partition).mapPartitions(
             partial(self._cache.run, work, own, constants, partition)
         )
 

@@ -30,10 +30,9 @@ class Homes:
         self._receipts: dict[int, RDD[Histogram]] = {}
         self._willing = Willing()
 
-    @property
-    def receipts(self) -> list[RDD[Histogram]]:
-        """For each partition, an RDD that lays it out unless that has been done."""
-        return [self._receipts[partition] for partition in self._partitions]
+    def receipt(self, partition: int) -> RDD[Histogram]:
+        """Return an RDD that lays the partition out, unless that has been done."""
+        return self._receipts[partition]
 
     def renew(self, partition: int, executor: str | None = None) -> None:
         """Have a partition's next task lay it out: on `executor`, if that can be."""

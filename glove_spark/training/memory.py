@@ -61,8 +61,7 @@ def shortage(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> str
     """Say what does not fit, if anything."""
     driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, arrays)
     workers = worker * min(budget.tasks, grid.partitions)
-    in_driver = budget.worker == math.inf
-    here = local_bytes(grid, dim, budget.tasks, arrays) if in_driver else driver + workers
+    here = local_bytes(grid, dim, budget.tasks, arrays) if budget.in_driver else driver + workers
     needs = [
         ("on this machine", here, budget.driver)
         if budget.local
