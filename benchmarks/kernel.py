@@ -13,6 +13,7 @@ from benchmarks.measure import print_head, print_row
 from glove_spark import Counts, CountSettings, TrainSettings
 from glove_spark.arrays import Doubles
 from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.stream import BREAK
 from glove_spark.kernels.tile_files import TileFiles
@@ -57,10 +58,10 @@ def epoch_seconds(
     grid = choose_grid(defaults, words, pairs=0, slots=1)
     with tempfile.TemporaryDirectory() as folder:
         dealt = (cells for _, cells in deal(rows, grid, triangular))
-        histogram = assemble(dealt, grid, defaults.x_max, defaults.alpha, Path(folder), threads)
+        histogram = assemble(dealt, grid, Objective(), Path(folder), threads)
         tiles = TileFiles(Path(folder), grid)
         for dim in dims:
-            recipe = choose_recipe(TrainSettings(dim=dim), grid, histogram)
+            recipe = choose_recipe(TrainSettings(dim=dim), grid, Objective(), histogram)
             model = Merger.start(recipe)
             sent = by_side({key: model.shard(key) for key in model.shard_ids})
             round_ = Round(0, np.full(grid.blocks, recipe.learning_rate, np.float32))

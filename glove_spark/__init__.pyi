@@ -3,10 +3,13 @@
 from .baselines.job import svd as svd
 from .counting.job import count as count
 from .describe import info as info
+from .document_vectors import embed as embed
 from .errors import GloveError as GloveError
+from .exchange.add_subwords import add_subwords as add_subwords
 from .exchange.exports import export as export
 from .exchange.import_counts import import_counts as import_counts
 from .exchange.import_vectors import import_vectors as import_vectors
+from .fitting import fit as fit
 from .ml.estimator import GloVe as GloVe
 from .ml.model import GloVeModel as GloVeModel
 from .pipeline import run as run
@@ -16,6 +19,7 @@ from .progress import Progress as Progress
 from .reporting.page import report as report
 from .settings import Cluster as Cluster
 from .settings import CountSettings as CountSettings
+from .settings import EmbedSettings as EmbedSettings
 from .settings import ExportSettings as ExportSettings
 from .settings import SvdSettings as SvdSettings
 from .settings import TrainSettings as TrainSettings

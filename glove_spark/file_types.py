@@ -10,11 +10,14 @@ CORPUS_FORMATS = {
     "csv": ("delimited", "csv"),
     "tsv": ("delimited", "tsv tab"),
     "parquet": ("parquet", "parquet pq"),
+    "arrow": ("arrow", "arrow feather"),
+    "wet": ("wet", "wet warc"),
+    "wikiextractor": ("wikiextractor", ""),
 }
 """For each --input-format, its module in `corpus.formats`, and the suffixes that choose it."""
 
 COMPRESSIONS = {"gz": "gzip", "gzip": "gzip", "bz2": "bz2", "zst": "zstd", "zstd": "zstd"}
-_UNREAD = re.compile("zip|tar|tgz|7z|rar|xz|lz4|xlsx?|docx?|pdf|avro|orc|arrow|feather")
+_UNREAD = re.compile("zip|tar|tgz|7z|rar|xz|lz4|xlsx?|docx?|pdf|avro|orc|wat")
 
 
 def compression_of(name: str) -> str | None:

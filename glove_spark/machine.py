@@ -1,4 +1,4 @@
-"""How much memory a process, or a job, may use."""
+"""How much memory, and how many threads, a process or a job may use."""
 
 import math
 import os
@@ -6,6 +6,12 @@ import resource
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
+
+THREADS = min(4, os.cpu_count() or 1)
+"""For work on the driver, where memory soon sets the pace."""
+
+FREED_BYTES = 256 << 20
+"""What a worker's allocator may keep for its next arrays."""
 
 _CONTAINER_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
 

@@ -2,12 +2,13 @@
 
 from pyspark.sql import SparkSession
 
+from glove_spark.corpus.memory import readable
 from glove_spark.corpus.sources import Corpus
 from glove_spark.counting.growth import expected_pairs
 from glove_spark.counting.job import CountingJob
 from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.errors import GloveError
-from glove_spark.location import PathLike
+from glove_spark.location import Location, PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import CountSettings, TrainSettings
 from glove_spark.spark.stage import explained_failures
@@ -21,8 +22,8 @@ from glove_spark.training.job import (
     choose_fitting_grid,
     draft_model,
     finish_model,
-    load_start,
     model_fingerprint,
+    prepare,
 )
 from glove_spark.vectors.publishing import replacing_text
 from glove_spark.vectors.writing import unwritable
@@ -49,7 +50,20 @@ def run(
     check_run_folder(root)
     if counting.context == "document":
         raise GloveError("GloVe does not train on --context document. Use count, and then svd.")
-    training, start = load_start(spark, training, progress)
+    with readable(spark, corpus) as corpus:
+        return _run(spark, corpus, root, counting, training, overwrite, progress)
+
+
+def _run(
+    spark: SparkSession,
+    corpus: Corpus,
+    root: Location,
+    counting: CountSettings,
+    training: TrainSettings,
+    overwrite: bool,
+    progress: Progress,
+) -> Model:
+    training, start = prepare(spark, training, progress)
     job = CountingJob.of(spark, corpus, counting, progress)
 
     def refuse_early(word_counts: WordCounts) -> None:

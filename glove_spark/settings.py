@@ -3,17 +3,20 @@
 import codecs
 import math
 import os
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields
 from numbers import Integral, Real
 from typing import Any, Literal, TypeVar, get_args, get_origin
 
 from glove_spark.errors import GloveError
 from glove_spark.file_types import CORPUS_FORMATS
-from glove_spark.tokenizer import TOKENIZERS, Tokenizer
+from glove_spark.tokenizer import NAMED_RULES
 
+Names = Sequence[str]
 Document = Literal["line", "paragraph", "file"]
-Context = Literal["symmetric", "left", "right", "document"]
+Context = Literal["symmetric", "left", "right", "set", "document"]
 Weighting = Literal["harmonic", "flat"]
+Weights = Literal["mean", "sif"]
 Optimizer = Literal["adam", "adagrad", "sgd", "row-adam"]
 VectorFormat = Literal["glove", "word2vec", "word2vec-binary", "stanford", "npy", "parquet"]
 CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
@@ -21,6 +24,7 @@ CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 FILE_SETTINGS = (
     "input_format",
     "text_column",
+    "where",
     "delimiter",
     "header",
     "quoting",
@@ -33,6 +37,9 @@ FILE_SETTINGS = (
 """The settings that describe one corpus's files, and so may differ from one append to the next."""
 
 DEFAULT_DIM = 100
+
+LARGEST_SET = 10_000
+"""Distinct items in a document of ``--context set``. They make 50 million pairs."""
 
 T = TypeVar("T")
 
@@ -68,6 +75,10 @@ def value_type(setting: Field[Any]) -> type[Any]:
     return next((kind for kind in (bool, int, float) if kind in _types(setting)), str)
 
 
+def is_repeatable(setting: Field[Any]) -> bool:
+    return Names in _types(setting)
+
+
 @dataclass(frozen=True, kw_only=True)
 class Settings:
     """Checks its fields when it is made."""
@@ -77,15 +88,25 @@ class Settings:
             value = getattr(self, setting.name)
             if value is None and setting.default is None:
                 continue
-            if expected := _unmet(setting, value):
-                raise GloveError(f"{flag(setting)} must be {expected}, not {value!r}.")
-            # NumPy's numbers and pathlib's paths are welcome, but cannot be stored as JSON.
-            object.__setattr__(self, setting.name, value_type(setting)(value))
+            is_many = is_repeatable(setting) and isinstance(value, list | tuple)
+            values = tuple(
+                dict.fromkeys(_checked(setting, x) for x in (value if is_many else [value]))
+            )
+            object.__setattr__(
+                self, setting.name, values[0] if len(values) == 1 else values or None
+            )
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Seeded(Settings):
     seed: int = _setting(0, "Seed of all randomness.", most=2**63 - 1)
+
+
+def _checked(setting: Field[Any], value: Any) -> Any:
+    if expected := _unmet(setting, value):
+        raise GloveError(f"{flag(setting)} must be {expected}, not {value!r}.")
+    # NumPy's numbers and pathlib's paths are welcome, but cannot be stored as JSON.
+    return value_type(setting)(value)
 
 
 def _unmet(setting: Field[Any], value: Any) -> str | None:
@@ -107,14 +128,19 @@ def _unmet(setting: Field[Any], value: Any) -> str | None:
 
 
 @dataclass(frozen=True, kw_only=True)
-class CountSettings(_Seeded):
-    """How text becomes co-occurrence counts."""
+class CorpusSettings(Settings):
+    """How files and tables become documents."""
 
     input_format: str | None = _setting(
         None, "How to read files. [default: by their names]", among=(*CORPUS_FORMATS, "delta")
     )
-    text_column: str | None = _setting(
-        None, "The column of a table that holds the text. [default: 'text', or the only such one]"
+    text_column: str | Names | None = _setting(
+        None,
+        "The column of a table that holds the text. Several, such as a title and a body, are "
+        "joined. [default: 'text', or the only such one]",
+    )
+    where: str | None = _setting(
+        None, "Read only the records that meet this Spark SQL condition, such as \"lang = 'en'\"."
     )
     delimiter: str | None = _setting(
         None, "What separates the cells of a CSV file. [default: as its first row shows]"
@@ -140,10 +166,59 @@ class CountSettings(_Seeded):
     skip_bad_records: bool = _setting(
         False, "Leave out and count what cannot be decoded or parsed, instead of stopping."
     )
+
+    @property
+    def text_columns(self) -> tuple[str, ...]:
+        return (
+            (self.text_column,)
+            if isinstance(self.text_column, str)
+            else tuple(self.text_column or ())
+        )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        try:
+            "text".encode(self.encoding)
+        except (LookupError, ValueError):
+            raise GloveError(
+                f"--encoding must be one that Python knows, such as cp1252, not {self.encoding!r}."
+            ) from None
+        if self.delimiter and (len(self.delimiter) > 1 or self.delimiter in '"\r\n'):
+            raise GloveError(
+                f"--delimiter must be one character, such as ';', not {self.delimiter!r}."
+            )
+        # Byte-order marks are dropped in any case.
+        object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CountSettings(CorpusSettings, _Seeded):
+    """How text becomes co-occurrence counts."""
+
+    dedupe: bool = _setting(
+        False, "Count a repeated document once, and drop the lines that recur across documents."
+    )
+    recurring: int = _setting(
+        10, "With --dedupe, drop a line that this many different documents have.", least=2
+    )
     tokenizer: str = _setting(
         "words",
-        "'words' lower-cases raw text and removes punctuation; 'whitespace' only splits it.",
-        among=tuple(TOKENIZERS),
+        "'words' lower-cases raw text, removes punctuation, and splits Chinese, Japanese and Thai "
+        "by dictionary. 'whitespace' only splits at spaces. Or the path of a Hugging Face "
+        "tokenizer.json.",
+    )
+    token_pattern: str | None = _setting(
+        None, "A regular expression, each whole match of which is a token."
+    )
+    keep_case: bool = _setting(False, "Do not lower-case the text.")
+    phrases: bool = _setting(False, "Find collocations, and join them as in new_york.")
+    phrase_threshold: float = _setting(
+        10.0,
+        "With --phrases, the score that a pair of words must exceed. Higher gives fewer.",
+        positive=True,
+    )
+    phrase_list: str | None = _setting(
+        None, "A file with a phrase on each line, such as 'New York City': join these."
     )
     min_count: int = _setting(5, "Leave out words seen fewer times than this.", least=1)
     max_vocab: int | None = _setting(
@@ -156,7 +231,8 @@ class CountSettings(_Seeded):
     window: int = _setting(15, "How many words away a context may be.", least=1, most=10_000)
     context: Context = _setting(
         "symmetric",
-        "On which side of a word its contexts lie. 'document' counts words by document, for svd.",
+        "On which side of a word its contexts lie. 'set' counts every two items of a document "
+        "once, for baskets and playlists. 'document' counts words by document, for svd.",
     )
     weighting: Weighting = _setting(
         "harmonic", "A pair at distance d adds 1/d ('harmonic') or 1 ('flat')."
@@ -171,25 +247,19 @@ class CountSettings(_Seeded):
         "parquet", "How counts are stored. Only those in Delta can be appended to."
     )
 
-    def get_tokenizer(self) -> Tokenizer:
-        return TOKENIZERS[self.tokenizer]
-
     def __post_init__(self) -> None:
         super().__post_init__()
-        try:
-            "text".encode(self.encoding)
-        except (LookupError, ValueError):
-            raise GloveError(
-                f"--encoding must be one that Python knows, such as cp1252, not {self.encoding!r}."
-            ) from None
-        if self.delimiter and (len(self.delimiter) > 1 or self.delimiter in '"\r\n'):
-            raise GloveError(
-                f"--delimiter must be one character, such as ';', not {self.delimiter!r}."
-            )
         if self.context == "document" and self.table_format == "delta":
             raise GloveError("--context document is stored only as Parquet, and has no --append.")
-        # Byte-order marks are dropped in any case.
-        object.__setattr__(self, "encoding", codecs.lookup(self.encoding).name.removesuffix("-sig"))
+        if self.tokenizer not in NAMED_RULES and not self.tokenizer.endswith(".json"):
+            raise GloveError(
+                "--tokenizer must be words, whitespace or the path of a tokenizer.json, not "
+                f"{self.tokenizer!r}."
+            )
+        if self.token_pattern and self.tokenizer != "words":
+            raise GloveError("--token-pattern takes the place of --tokenizer. Give one of the two.")
+        if self.keep_case and self.tokenizer not in NAMED_RULES:
+            raise GloveError("A tokenizer.json has its own rule for case. Leave --keep-case out.")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -200,8 +270,31 @@ class TrainSettings(_Seeded):
         None, "Numbers in each vector. [default: 100, or as many as --init has]", least=1, most=4096
     )
     epochs: int = _setting(15, "Passes over the counts.", least=1, most=1_000_000)
-    x_max: float = _setting(100.0, "Counts from here up have full weight.", positive=True)
-    alpha: float = _setting(0.75, "Smaller counts have weight (count / x_max) ^ alpha.", most=10)
+    subwords: bool = _setting(
+        False, "Use spelling too, and give a vector to any word that was never seen."
+    )
+    x_max: float | None = _setting(
+        None,
+        "Counts from here up have full weight. [default: 100, and up to 1000 on a large corpus]",
+        positive=True,
+    )
+    alpha: float | None = _setting(
+        None,
+        "Smaller counts have weight (count / x_max) ^ alpha. [default: 0.75, and down to 0.6 on a "
+        "large corpus]",
+        most=10,
+    )
+    discount: float | None = _setting(
+        None,
+        "How far the targets of small counts are lowered. [default: 0.4 from 16 million pairs up, "
+        "and 0 below that or with --l2 0]",
+        most=1,
+    )
+    combine: Literal["sum", "balanced"] | None = _setting(
+        None,
+        "How a word's two vectors become one. [default: balanced from 16 million pairs up, sum "
+        "below that or with --l2 0, and with --init as there]",
+    )
     optimizer: Optimizer | None = _setting(
         None,
         "How gradients become steps. Only 'row-adam' visits light cells less often. [default: "
@@ -246,6 +339,11 @@ class TrainSettings(_Seeded):
         least=1,
         most=16_384,
     )
+    device: Literal["cpu", "cuda"] = _setting(
+        "cpu",
+        "What trains. 'cuda' needs the extra of that name. It has run only on numba's simulator, "
+        "and never on a real GPU, so each job checks it against the CPU first.",
+    )
     merges_per_epoch: int | None = _setting(
         None,
         "How often partitions are averaged. More gives better vectors, for more traffic. "
@@ -289,11 +387,13 @@ class SvdSettings(_Seeded):
 class ExportSettings(Settings):
     """How a model is written for other tools."""
 
-    format: Literal[VectorFormat, "delta"] | None = _setting(
+    format: Literal[VectorFormat, "fasttext", "delta"] | None = _setting(
         None, "The format to write. [default: by the name of --out, or else glove]"
     )
-    vectors: Literal["sum", "word", "context", "both"] = _setting(
-        "sum", "Word plus context vectors, either alone, or both side by side."
+    vectors: Literal["sum", "word", "context", "both"] | None = _setting(
+        None,
+        "Word plus context vectors, either alone, or both side by side. [default: the "
+        "model's own vectors, as queries give them]",
     )
     unk: bool = _setting(False, "Add a last row <unk>: the mean of the 100 rarest words.")
     skip_unwritable: bool = _setting(
@@ -302,8 +402,19 @@ class ExportSettings(Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.format == "stanford" and self.vectors not in ("sum", "both"):
+        if self.format == "stanford" and self.vectors not in (None, "sum", "both"):
             raise GloveError("--format stanford always has both vectors. Leave --vectors out.")
+        if self.format == "fasttext" and self.vectors:
+            raise GloveError("--format fasttext has the model's own vectors. Leave --vectors out.")
+
+
+@dataclass(frozen=True, kw_only=True)
+class EmbedSettings(CorpusSettings):
+    """How documents become vectors."""
+
+    weights: Weights = _setting(
+        "mean", "'mean' weighs all tokens alike. 'sif' weighs frequent ones less."
+    )
 
 
 @dataclass(frozen=True, kw_only=True)

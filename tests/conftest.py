@@ -1,4 +1,5 @@
 import fcntl
+import os
 import zlib
 
 import hypothesis
@@ -6,6 +7,9 @@ import plain
 import pytest
 
 import glove_spark
+
+if not os.environ.get("GLOVE_SPARK_TEST_GPU"):
+    os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # numba reads it once, and Spark's workers inherit it.
 
 hypothesis.settings.register_profile("quick", max_examples=80, deadline=None, derandomize=True)
 hypothesis.settings.load_profile("quick")

@@ -133,3 +133,36 @@ def dense(counts):
     for cell, count in cells_of(counts.rows(), counts.triangular).items():
         matrix[cell] = count
     return matrix
+
+
+def join_phrases(tokens, phrases):
+    """From the left, and the longest first."""
+    words, at = [], 0
+    while at < len(tokens):
+        fitting = [p for p in phrases if tuple(tokens[at : at + len(p)]) == p]
+        size = max(map(len, fitting), default=1)
+        words.append("_".join(tokens[at : at + size]))
+        at += size
+    return words
+
+
+def stored_words(counts):
+    vocabulary = counts.vocabulary()
+    return dict(zip(vocabulary.words.to_pylist(), vocabulary.frequencies.tolist(), strict=True))
+
+
+def assert_counts(counts, documents, settings):
+    known = dict(vocabulary(documents, settings))
+    assert stored_words(counts) == known
+    assert stored_cells(counts) == cooccurrences(documents, known, settings)
+    assert counts.manifest["documents"] == sum(map(bool, documents))
+
+
+def wet_record(text, kind="conversion", **headers):
+    """Write one record as Common Crawl does."""
+    content = text.encode() if isinstance(text, str) else text
+    named = {"url": "WARC-Target-URI", "language": "WARC-Identified-Content-Language"}
+    lines = ["WARC/1.0", f"WARC-Type: {kind}", "WARC-Date: 2024-05-18T01:58:10Z"]
+    lines += [f"{named[name]}: {value}" for name, value in headers.items()]
+    lines += ["Content-Type: text/plain", f"Content-Length: {len(content)}", "", ""]
+    return "\r\n".join(lines).encode() + content + b"\r\n\r\n"

@@ -11,6 +11,7 @@ from glove_spark.baselines.products import Product
 from glove_spark.baselines.randomized import sketch_width, truncated_svd
 from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid, make_grid
+from glove_spark.kernels.objective import Objective
 from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import SvdSettings, TrainSettings
@@ -24,6 +25,7 @@ from glove_spark.training.memory import require_memory
 from glove_spark.training.recipe import choose_grid
 from glove_spark.training.runner import Runner, running
 from glove_spark.training.shards import as_slice, shard_ids
+from glove_spark.training.tile_cache import Tiling
 from glove_spark.vectors.publishing import save_vectors
 
 _MOST_BLOCKS = 32
@@ -54,7 +56,7 @@ def svd(
     require_memory(square, width // 2, measure_budget(spark))  # It holds half of what Adam does.
     grid = make_grid(counts.words, square.partitions, min(square.blocks, _MOST_BLOCKS), shape[1])
     with drafting(locate(out, spark), "model", overwrite) as draft:
-        with running(spark, counts, grid, wanted, progress) as runner:
+        with running(spark, counts, Tiling(grid, Objective()), progress) as runner:
             pairs = runner.lay_out().cells
             with progress.stage("Factorising", "iteration"):
                 if settings.transform == "ppmi":
@@ -72,7 +74,9 @@ def svd(
             "seconds": progress.seconds,
             "counts": counts.summary(pairs),
         }
-        return save_vectors(draft, counts.vocabulary(), [vectors], facts, progress)
+        return save_vectors(
+            draft, counts.vocabulary(), counts.tokenizer(), [vectors], facts, progress
+        )
 
 
 def _multiply(runner: Runner, grid: Grid, transform: str, side: int, dense: Floats) -> Floats:

@@ -1,4 +1,4 @@
-"""The commands that trade files with other tools: export and import."""
+"""The commands that convert vectors and counts: export, import and subwords."""
 
 from typing import Any, get_args
 
@@ -63,3 +63,18 @@ def import_(
                 )
             summary = f"{counts.words:,} words, {counts.pairs:,} pairs"
     progress.note(f"{summary}. Written to {out}")
+
+
+@with_options(job_options("FOLDER"))
+@click.command()
+@click.argument("vectors")
+def subwords(vectors: str, out: str, overwrite: bool, **flags: Any) -> None:
+    """Make a model that uses spelling, and has a vector for any word.
+
+    VECTORS is a model, a run, or a GloVe, word2vec or Parquet file.
+    """
+    with session_if_remote(flags, vectors, out) as (spark, progress):
+        facts = glove_spark.add_subwords(
+            vectors, out, spark=spark, overwrite=overwrite, progress=progress
+        ).manifest
+    progress.note(f"{facts['words']:,} vectors of {facts['dim']} dimensions. Written to {out}")

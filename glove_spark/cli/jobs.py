@@ -1,4 +1,4 @@
-"""The commands that run on Spark: run, count, train and svd."""
+"""The commands that run on Spark: run, count, train, svd and embed."""
 
 from collections.abc import Mapping
 from dataclasses import asdict, replace
@@ -10,7 +10,13 @@ import glove_spark
 from glove_spark.cli.options import is_given, setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session
 from glove_spark.location import is_delta_table, is_remote
-from glove_spark.settings import CountSettings, SvdSettings, TrainSettings
+from glove_spark.settings import (
+    CorpusSettings,
+    CountSettings,
+    EmbedSettings,
+    SvdSettings,
+    TrainSettings,
+)
 from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import find_counts
 
@@ -21,7 +27,8 @@ from glove_spark.storage.stored import find_counts
 def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> None:
     """Turn text into vectors: count, then train.
 
-    CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV or Parquet. The folder --out
+    CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV, Parquet, Arrow, WET or
+    WikiExtractor's. The folder --out
     gets counts, model and vectors.txt.
     """
     counting, training = settings_from(CountSettings, flags), settings_from(TrainSettings, flags)
@@ -46,7 +53,8 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
 def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **flags: Any) -> None:
     """Count which words occur near which.
 
-    CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV or Parquet.
+    CORPUS is files, folders or patterns: text, JSON Lines, CSV, TSV, Parquet, Arrow, WET or
+    WikiExtractor's.
     """
     settings = settings_from(CountSettings, flags)
     flags["delta"] |= append or _touches_delta(corpus, settings)
@@ -106,10 +114,29 @@ def svd(counts: str, out: str, overwrite: bool, **flags: Any) -> None:
     progress.note(f"{words:,} vectors of {settings.dim} dimensions. Written to {out}")
 
 
-def _touches_delta(corpus: tuple[str, ...], settings: CountSettings) -> bool:
+@with_options([*setting_options(EmbedSettings), *job_options("FOLDER")])
+@click.command()
+@click.argument("vectors")
+@click.argument("corpus", nargs=-1, required=True)
+def embed(vectors: str, corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> None:
+    """Make a vector for each document.
+
+    VECTORS is a model, a run or a file of vectors, and CORPUS is as for count. The folder --out
+    gets Parquet with a table's other columns, and vector.
+    """
+    settings = settings_from(EmbedSettings, flags)
+    flags["delta"] |= _touches_delta(corpus, settings)
+    with session(flags, counting=True) as (spark, progress):
+        glove_spark.embed(
+            spark, vectors, corpus, out, settings, overwrite=overwrite, progress=progress
+        )
+    progress.note(f"Written to {out}")
+
+
+def _touches_delta(corpus: tuple[str, ...], settings: CorpusSettings) -> bool:
     """Say what can be told before Spark starts, which is when its JARs are chosen."""
     local = (locate(path) for path in corpus if not is_remote(path))
-    asked = "delta" in (settings.input_format, settings.table_format)
+    asked = "delta" in (settings.input_format, getattr(settings, "table_format", None))
     return asked or settings.corpus_version is not None or any(map(is_delta_table, local))
 
 
@@ -121,7 +148,15 @@ def _summarize_counts(facts: Mapping[str, Any]) -> str:
         f"tokens ({outside:.1%} outside the vocabulary), {facts['words']:,} words, "
         f"{facts['pairs'] or facts['stored_pairs']:,} pairs{'' if facts['pairs'] else ' at most'}"
         + "".join(f", {facts[key]:,} {what}" for key, what in omissions.items() if facts[key])
-        + "."
+        + (f", {facts['phrases']:,} phrases" if "phrases" in facts else "")
+        + (_summarize_repeats(facts["deduped"]) if "deduped" in facts else ".")
+    )
+
+
+def _summarize_repeats(gone: Mapping[str, int]) -> str:
+    return (
+        f". Dropped {gone['documents']:,} repeated document(s) and {gone['lines']:,} recurring "
+        f"line(s), {gone['bytes'] / gone['of_bytes']:.1%} of the text."
     )
 
 

@@ -40,6 +40,8 @@ class _Commands(click.Group):
         jobs.count,
         jobs.train,
         jobs.svd,
+        exchange.subwords,
+        jobs.embed,
         plan.plan,
         exchange.export,
         exchange.import_,

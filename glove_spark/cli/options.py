@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 import click
 from click.core import ParameterSource
 
-from glove_spark.settings import Settings, choices, flag, value_type
+from glove_spark.settings import Settings, choices, flag, is_repeatable, value_type
 
 Command = TypeVar("Command", bound=click.Command)
 Kind = TypeVar("Kind", bound=Settings)
@@ -32,6 +32,7 @@ def setting_options(*kinds: type[Settings], only: Collection[str] = ()) -> list[
             type=click.Choice(choices(setting)) if choices(setting) else value_type(setting),
             default=setting.default,
             is_flag=value_type(setting) is bool or None,
+            multiple=is_repeatable(setting),
             show_default=True,
             help=setting.metadata["help"],
         )

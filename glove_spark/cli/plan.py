@@ -15,7 +15,7 @@ from glove_spark.cli.session import session_if_remote, spark_options
 from glove_spark.errors import gigabytes
 from glove_spark.settings import Cluster, CountSettings, Settings, TrainSettings, flag
 
-_DECISIVE = ("window", "context", "dim", "epochs", "partitions", "merges_per_epoch")
+_DECISIVE = ("window", "context", "dim", "epochs", "partitions", "merges_per_epoch", "subwords")
 _STAGES = {
     "starting": "starting Spark",
     "counting": "counting",
@@ -23,6 +23,7 @@ _STAGES = {
     "kernel": "the kernel",
     "executors_exchange": "moving the model, on the executors",
     "driver_exchange": "moving the model, on the driver",
+    "subwords": "fitting subwords",
 }
 
 
@@ -80,7 +81,7 @@ def plan(
 def _given(settings: Settings) -> Iterator[str]:
     for setting in fields(settings):
         if (value := getattr(settings, setting.name)) != getattr(type(settings)(), setting.name):
-            yield from (flag(setting), str(value))
+            yield from (flag(setting), str(value))[: 1 if value is True else 2]
 
 
 def _command(job: str, arguments: list[str], cluster: Cluster, found: dict[str, Any]) -> str:

@@ -47,7 +47,11 @@ def evaluate(vectors: tuple[str, ...], as_json: bool, **tests: Any) -> None:
     if as_json:
         click.echo(json.dumps(results if len(results) > 1 else results[0], indent=2))
         return
-    columns = [[("", result["vectors"]), *_cells(result)] for result in results]
+    columns = []
+    for result in results:
+        columns.append([("", result["vectors"]), *_cells(result)])
+        if "with_unseen" in result:
+            columns.append([("", "with unseen words"), *_cells(result | result["with_unseen"])])
     click.echo(
         table([[row[0][0], *(cell for _, cell in row)] for row in zip(*columns, strict=True)])
     )

@@ -3,17 +3,25 @@
 import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from glove_spark.corpus.input_file import Chunk, InputFile
+from glove_spark.corpus.input_file import Chunk, InputFile, Record
 from glove_spark.errors import GloveError
+from glove_spark.kernels.lists import STRING, STRINGS, joined, offsets_of, without_blanks
+from glove_spark.settings import CorpusSettings
+from glove_spark.texts import without_nulls
 from glove_spark.threads import in_groups
+
+MIXED_COLUMNS = "some of the text columns hold strings, and others arrays"
 
 _SAMPLE = 1000
 _MOST_LISTED = 30
 _BYTES_A_CHUNK = 1 << 20
-_STRING, _TOKENS = pa.large_string(), pa.large_list(pa.large_string())
+_BYTES_A_RECORD = 200
+
+Cell = str | list[str]
 
 
 def choose_column(
@@ -33,32 +41,35 @@ def choose_column(
     )
 
 
-def as_chunks(cells: Iterable[str | list[str]], name: str, file: InputFile) -> Iterator[Chunk]:
-    for held in in_groups(filter(None, cells), len, _BYTES_A_CHUNK):
-        for python, arrow in ((str, _STRING), (list, _TOKENS)):
-            if alike := [cell for cell in held if type(cell) is python]:
+def as_chunks(cells: Iterable[tuple[Cell, Record]], name: str, file: InputFile) -> Iterator[Chunk]:
+    """Take each record's text, or its tokens, with the record."""
+    keeps = file.keeps_records
+    # Kept records stay in memory too, and may be large or have no text.
+    for held in in_groups(cells, lambda one: len(one[0]) + _BYTES_A_RECORD, _BYTES_A_CHUNK):
+        for python, arrow in ((str, STRING), (list, STRINGS)):
+            if alike := [one for one in held if type(one[0]) is python and (one[0] or keeps)]:
                 try:
-                    array = pa.array(alike, arrow)
+                    array = pa.array([cell for cell, _ in alike], arrow)
                 except UnicodeEncodeError:
-                    array = pa.array([x for x in alike if _is_unicode(x, file)], arrow)
-                yield _as_chunk(array, name, file)
+                    alike = [one for one in alike if _is_unicode(one[0], file)]
+                    array = pa.array([cell for cell, _ in alike], arrow)
+                records = [record for _, record in alike] if keeps else ()
+                yield _as_chunk(array, name, file)._replace(records=records)
 
 
 def _as_chunk(cells: pa.Array, name: str, file: InputFile) -> Chunk:
     column = file.column(name)
     column.is_present |= bool(len(cells))
-    if cells.type == _TOKENS and file.settings.arrays == "sentences":
-        nothing, space = (pa.scalar(text, _STRING) for text in ("", " "))
-        filled = pa.LargeListArray.from_arrays(cells.offsets, cells.values.fill_null(nothing))
-        cells = pc.binary_join(filled, space)
-    elif cells.type == _TOKENS and not file.settings.arrays:
+    if cells.type == STRINGS and file.settings.arrays == "sentences":
+        cells = joined(without_blanks(cells), "\n")
+    elif cells.type == STRINGS and not file.settings.arrays:
         items = cells.flatten()[:_SAMPLE]
         column.items += len(items)
         column.items_with_spaces += pc.match_substring_regex(items, r"\S\s+\S").true_count
     return Chunk(cells, source=file.source)
 
 
-def _is_unicode(cell: str | list[str], file: InputFile) -> bool:
+def _is_unicode(cell: Cell, file: InputFile) -> bool:
     text = cell if isinstance(cell, str) else " ".join(filter(None, cell))
     if half := re.search("[\ud800-\udfff]", text):
         near = text[max(0, half.start() - 20) : half.end() + 20]
@@ -66,7 +77,14 @@ def _is_unicode(cell: str | list[str], file: InputFile) -> bool:
     return not half
 
 
-def arrow_column(schema: pa.Schema, given: str | None, source: str) -> str:
+def arrow_columns(schema: pa.Schema, settings: CorpusSettings, source: str) -> list[str]:
+    names = [_arrow_column(schema, given, source) for given in settings.text_columns or [None]]
+    if len({_text_type(schema.field(name).type) for name in names} - {None}) > 1:
+        raise GloveError(f"In {source}, {MIXED_COLUMNS}. Check --text-column.")
+    return names
+
+
+def _arrow_column(schema: pa.Schema, given: str | None, source: str) -> str:
     if schema.names == ["word", "vector"] and not given:
         raise GloveError(f"{source} holds word vectors, and not text. Take it out of the corpus.")
     rivals = [column.name for column in schema if not _is_plainly_no_text(column.type)]
@@ -89,13 +107,27 @@ def _is_plainly_no_text(kind: pa.DataType) -> bool:
 def _text_type(kind: pa.DataType) -> pa.DataType | None:
     if inner := getattr(kind, "value_type", None):  # A dictionary, or any kind of list.
         inner = _text_type(inner)
-        return inner if pa.types.is_dictionary(kind) else _TOKENS if inner == _STRING else None
-    return _STRING if kind in (pa.string(), pa.large_string(), pa.string_view()) else None
+        return inner if pa.types.is_dictionary(kind) else STRINGS if inner == STRING else None
+    return STRING if kind in (pa.string(), pa.large_string(), pa.string_view()) else None
 
 
-def checked(column: pa.Array, name: str, file: InputFile) -> Chunk:
+def _together(columns: Sequence[pa.Array]) -> pa.Array:
+    """Join each row's cells: strings as lines, and arrays end to end."""
+    kind = next(filter(None, (_text_type(column.type) for column in columns)), STRING)
+    if len(columns) == 1:
+        return columns[0].cast(kind)
+    rows = len(columns[0])
+    cells = pa.concat_arrays([without_nulls(column.cast(kind)) for column in columns])
+    cells = cells.take(np.arange(len(cells)).reshape(len(columns), rows).T.ravel())
+    starts = np.arange(rows + 1) * len(columns)
+    if kind == STRING:
+        return joined(pa.LargeListArray.from_arrays(starts, cells), "\n")
+    return pa.LargeListArray.from_arrays(offsets_of(cells)[starts], cells.flatten())
+
+
+def checked(columns: Sequence[pa.Array], name: str, file: InputFile) -> Chunk:
     """Drop nulls, and check the rest: Spark and Parquet pass any bytes on as a string."""
-    column = column.cast(_text_type(column.type) or _STRING).drop_null()
+    column = _together(columns).drop_null()
     try:
         column.validate(full=True)
     except pa.ArrowInvalid:

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from pyspark.sql import SparkSession
 
+from glove_spark.corpus.datasets import dataset_extras
 from glove_spark.errors import GloveError
 from glove_spark.location import LocalLocation, Location, PathLike, Status, is_delta_table
 from glove_spark.progress import Progress
@@ -15,7 +16,7 @@ from glove_spark.storage.paths import locate
 
 # What Spark and Hadoop leave beside data that they write.
 _BOOKKEEPING = re.compile(
-    r"(.*/)?(_SUCCESS|_(started|committed)_\d+|_(common_)?metadata|\..*\.crc)"
+    r"(.*/)?(_SUCCESS|_(started|committed)_\d+|_(common_)?metadata|_glove-spark-embed|\..*\.crc)"
 )
 # What systems keep for themselves, and the unfinished output of Spark jobs.
 _HIDDEN = re.compile(r"/(\.|(_temporary|__MACOSX)/|(Thumbs\.db|desktop\.ini)$)")
@@ -26,6 +27,8 @@ class File(NamedTuple):
     status: Status
     is_named: bool = False
     """Whether the user gave its own path, and not a folder or a pattern."""
+    format: str | None = None
+    """What its first bytes show, if they were looked at."""
 
     @property
     def is_visible(self) -> bool:
@@ -47,7 +50,7 @@ def find_files(spark: SparkSession, paths: Sequence[PathLike], progress: Progres
     found = {f.location.resolved().uri: f for path in paths for f in _find(spark, path, progress)}
     if not found:
         raise GloveError("The corpus is empty: it has no files. Give files that hold text.")
-    for file, _, _ in found.values():
+    for file, *_ in found.values():
         if isinstance(file, LocalLocation) and not file.is_file():
             raise _not_a_file(file)
     return [found[uri] for uri in sorted(found)]
@@ -130,4 +133,10 @@ def _files_below(folder: Location, progress: Progress) -> Iterator[File]:
         raise _inside_delta(folder)
     if hidden := {name for name in files if _HIDDEN.search(f"/{name}")}:
         progress.note(f"Left out {len(hidden)} hidden file(s), such as {folder / min(hidden)}")
-    return (File(folder / name, status) for name, status in files.items() if name not in hidden)
+    if extras := dataset_extras(folder, files.keys()) - hidden:
+        progress.note(
+            f"Left out {len(extras)} file(s) that only describe a Hugging Face dataset, such as "
+            f"{folder / min(extras)}"
+        )
+    left_out = hidden | extras
+    return (File(folder / name, status) for name, status in files.items() if name not in left_out)

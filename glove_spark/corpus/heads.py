@@ -1,22 +1,26 @@
-"""What the first bytes of a corpus's files show: our own output, and hard-wrapped prose."""
+"""What the first bytes of a corpus's files show: their format, our output, and wrapped prose."""
 
 import re
 from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from itertools import pairwise
+from typing import NamedTuple
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from glove_spark.corpus.files import File
+from glove_spark.corpus.formats import format_starting
 from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.lines import read_buffers
-from glove_spark.file_types import format_of
+from glove_spark.file_types import compression_of, format_of
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 from glove_spark.threads import map_ahead
 
 _HEAD_BYTES = 16 << 10
+_BZIP2_BLOCK = 1 << 20
 _THREADS = 16
 _MOST_CHECKED_FOR_WRAPPING = 100
 
@@ -26,30 +30,48 @@ _BINARY = re.compile(rb"[\x00-\x08]")
 _FRACTION = re.compile(rb"\.\d{4}")
 
 
-def screen_files(files: list[File], settings: CountSettings, progress: Progress) -> list[File]:
-    """Leave out reports and files of vectors, and point out hard-wrapped prose."""
+class _Look(NamedTuple):
+    format: str
+    is_ours: bool = False
+    is_wrapped: bool = False
+
+
+def screen_files(files: list[File], settings: CorpusSettings, progress: Progress) -> list[File]:
+    """Tell formats, leave out reports and files of vectors, and point out hard-wrapped prose."""
     names = {file.location.uri for file in files}
     checked = set(files[:: len(files) // _MOST_CHECKED_FOR_WRAPPING + 1])
 
-    def look(file: File) -> tuple[bool, bool]:
+    # bzip2 gives nothing before a whole block, which is slow, so one file speaks for its like.
+    packed = {_kin(file): file for file in files if compression_of(file.location.name) == "bz2"}
+
+    @cache
+    def packed_format(kin: str) -> str:
+        return format_starting(read_head(packed[kin], settings, _BZIP2_BLOCK))
+
+    def look(file: File) -> _Look:
         kind = settings.input_format or format_of(str(file.location))
         if kind == "parquet":
-            return not settings.text_column and _is_table_of_vectors(file), False
+            return _Look(kind, is_ours=not settings.text_column and _is_table_of_vectors(file))
         head = read_head(file, settings, _HEAD_BYTES) if kind == "text" else b""
         if _is_ours(file, head, names) and not (file.is_named and settings.input_format):
-            return True, False
-        by_line = settings.document == "line" and file in checked
-        return False, by_line and _is_wrapped(head.decode(settings.encoding, "replace"))
+            return _Look(kind, is_ours=True)
+        if kind == "text" and not settings.input_format:
+            is_packed = not head and _kin(file) in packed
+            kind = packed_format(_kin(file)) if is_packed else format_starting(head)
+        by_line = kind == "text" and settings.document == "line" and file in checked
+        return _Look(
+            kind, is_wrapped=by_line and _is_wrapped(head.decode(settings.encoding, "replace"))
+        )
 
     is_remote = bool(files) and not files[0].location.uri.startswith("file:")
     looks = map_ahead(look, files, _THREADS) if is_remote else map(look, files)
     found = dict(zip(files, looks, strict=True))
-    if wrapped := [file for file, (_, is_wrapped) in found.items() if is_wrapped]:
+    if wrapped := [file for file in files if found[file].is_wrapped]:
         progress.note(
             f"{wrapped[0].location} looks hard-wrapped. Each line counts as a document, which "
             "loses the pairs across line ends. Add --document paragraph or --document file"
         )
-    ours = {file.location.uri for file, (is_ours, _) in found.items() if is_ours}
+    ours = {file.location.uri for file in files if found[file].is_ours}
     word_lists = {f"{uri}.vocab.txt" for uri in ours}
     word_lists |= {f"{uri.rpartition('/')[0]}/vocab.txt" for uri in ours if uri.endswith(".bin")}
     if left_out := ours | word_lists & names:
@@ -57,10 +79,16 @@ def screen_files(files: list[File], settings: CountSettings, progress: Progress)
             f"Left out {len(left_out):,} report(s) or file(s) of vectors or counts, such as "
             f"{min(ours).removeprefix('file://')}"
         )
-    return [file for file in files if file.location.uri not in left_out]
+    kept = (file for file in files if file.location.uri not in left_out)
+    return [file._replace(format=found[file].format) for file in kept]
 
 
-def read_head(file: File, settings: CountSettings, size: int) -> bytes:
+def _kin(file: File) -> str:
+    """Name a file without its numbers, and without its folder if that is WikiExtractor's."""
+    return re.sub(r"\d+|/[A-Z]{2}(?=/wiki_)", "", file.location.uri)
+
+
+def read_head(file: File, settings: CorpusSettings, size: int) -> bytes:
     """Return as much as the first `size` bytes of a file decompress to."""
     lenient = InputFile(str(file.location), replace(settings, skip_bad_records=True), Tally())
     return b"".join(read_buffers(pa.BufferReader(file.location.read(0, size)), lenient, 4 * size))

@@ -1,15 +1,24 @@
 """What the readers of all formats share: their result, and what they do with a bad record."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from glove_spark.errors import GloveError
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 
 LONGEST_RECORD = 256 << 20
 """Bytes of a JSON or CSV record, or of plain text without any space. Each is held in memory."""
+
+
+Record = dict[str, Any]
+"""A JSON object, a row of a CSV file, or a page of a crawl."""
+
+
+class UntypedRecord(Record):
+    """A row of a CSV file, whose strings may stand for numbers."""
 
 
 class Chunk(NamedTuple):
@@ -20,6 +29,8 @@ class Chunk(NamedTuple):
     """Whether the last one goes on in the next chunk."""
     source: str = ""
     """The file or table that they come from, until `tokens.even_chunks` joins several."""
+    records: Sequence[Record] = ()
+    """What each came from, if `InputFile.keeps_records`."""
 
 
 @dataclass
@@ -32,9 +43,16 @@ class ColumnTally:
     lacking: int = 0
     """JSON records that have other keys instead."""
     other_keys: str = ""
+    absent: set[str] = field(default_factory=set)
+    """Those of several JSON keys that no record has."""
     items: int = 0
     """Strings in arrays."""
     items_with_spaces: int = 0
+
+    @property
+    def names(self) -> set[str]:
+        """The columns, which `name` joins if there are several."""
+        return {self.name, *map(str.strip, self.name.split(" + "))}
 
 
 @dataclass
@@ -46,6 +64,8 @@ class Tally:
     documents: int = 0
     tokens: int = 0
     long_tokens: int = 0
+    set_visits: int = 0
+    """With ``--context set``, at least the meetings of two items."""
     checksum: int = 0
     """A sum over the bytes of the text, which two passes over the same corpus agree on."""
     skipped: int = 0
@@ -60,13 +80,14 @@ class InputFile(NamedTuple):
     """One file, as a task reads it."""
 
     source: str
-    settings: CountSettings
+    settings: CorpusSettings
     tally: Tally
     midway: bool = False
     """Whether the task is known to start after the file's first byte."""
     format: str = "text"
-    shared_column: str | None = None
-    """The column that the driver chose for all files of this format."""
+    shared_columns: tuple[str, ...] = ()
+    """Those that the driver chose for all files of this format."""
+    keeps_records: bool = False
 
     def column(self, name: str) -> ColumnTally:
         return self.tally.columns.setdefault(self.source, ColumnTally(name))

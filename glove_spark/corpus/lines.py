@@ -8,6 +8,7 @@ from contextlib import suppress
 from enum import Enum, auto
 from functools import partial
 from itertools import chain
+from typing import Any
 
 import pyarrow as pa
 
@@ -137,3 +138,23 @@ def _reject_encoding(file: InputFile, detail: str) -> None:
         f"is not {file.settings.encoding.upper()} text ({detail})",
         "Name its encoding, such as --encoding cp1252 or --encoding utf-16",
     )
+
+
+class BufferStream(io.RawIOBase):
+    """Buffers as a file, for a library that reads one."""
+
+    def __init__(self, buffers: Iterable[bytes]) -> None:
+        self._buffers, self._rest, self._position = filter(None, buffers), memoryview(b""), 0
+
+    def readable(self) -> bool:
+        return True
+
+    def tell(self) -> int:
+        return self._position
+
+    def readinto(self, target: Any) -> int:
+        rest = self._rest or memoryview(next(self._buffers, b""))
+        size = min(len(target), len(rest))
+        target[:size], self._rest = rest[:size], rest[size:]
+        self._position += size
+        return size

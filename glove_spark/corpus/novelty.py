@@ -14,9 +14,10 @@ from glove_spark.errors import GloveError
 from glove_spark.file_types import COMPRESSIONS
 from glove_spark.location import plain_path
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 from glove_spark.spark.stage import spark_stage
 from glove_spark.storage.paths import locate
+from glove_spark.tokenizer import Tokenizer
 
 # The share of an earlier source that new text must repeat to be refused. Real text repeats a
 # little by chance, so this depends on how likely it is that the new text replaces that source.
@@ -36,7 +37,8 @@ _REMEDY = (
 def admit(
     documents: Documents,
     ledger: Ledger,
-    settings: CountSettings,
+    settings: CorpusSettings,
+    tokenizer: Tokenizer,
     progress: Progress,
     *,
     appending: bool,
@@ -52,7 +54,7 @@ def admit(
     hashes, times = np.unique(np.concatenate([np.empty(0, "<u8"), *passages]), return_counts=True)
     sought = hashes[times < _BOILERPLATE]
     with spark_stage(documents.spark, progress, "Fingerprinting"):
-        found = survey_corpus(documents, settings.get_tokenizer(), sought)
+        found = survey_corpus(documents, tokenizer, sought)
     table_id = documents.table["id"] if documents.table else None
     names = [file.location.uri for file in documents.files]
     names = names or [documents.table["table"] if documents.table else FRAME]
@@ -85,7 +87,7 @@ def admit(
         if (survey := surveys[file.location.uri]).tokens:
             ledger.files[file.location.uri] = SeenFile(*file.status, survey.fingerprint)
     if not new:
-        review_tallies(documents.tallies(), settings, progress)
+        review_tallies(documents.all_tallies(), settings, progress)
         return replace(documents, sources=[]) if ledger.files or ledger.samples else documents
     # Files without tokens stay in, so that what is wrong with them is reported.
     files = [

@@ -5,10 +5,10 @@ from collections import defaultdict
 from glove_spark.corpus.input_file import ColumnTally, InputFile, Tally
 from glove_spark.errors import GloveError
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 
 
-def review_tallies(tallies: list[Tally], settings: CountSettings, progress: Progress) -> None:
+def review_tallies(tallies: list[Tally], settings: CorpusSettings, progress: Progress) -> None:
     """Refuse a column that is not the text, and say what was left out."""
     files: dict[str, list[ColumnTally]] = defaultdict(list)
     for tally in tallies:
@@ -29,6 +29,9 @@ def review_tallies(tallies: list[Tally], settings: CountSettings, progress: Prog
             file.reject(f"has no {name!r}, but {other_keys}", "Check --text-column")
         else:
             blank.append(source)
+    met = [part.absent for parts in files.values() for part in parts if part.is_present]
+    if met and (absent := set.intersection(*met)):
+        raise GloveError(f"No record has the key {min(absent)!r}. Check --text-column.")
     if first := next((tally.first_skipped for tally in tallies if tally.skipped), None):
         progress.note(f"Skipping bad records. For one, {first}")
     if lacking:

@@ -16,18 +16,20 @@ from glove_spark.corpus.input_file import Chunk, InputFile, Tally
 from glove_spark.corpus.lines import read_buffers
 from glove_spark.corpus.splits import Split
 from glove_spark.errors import GloveError
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 
 RecordBatches = Iterator[pa.RecordBatch]
 
 
 class Options(NamedTuple):
-    settings: CountSettings
-    shared_columns: dict[str, str | None]
+    settings: CorpusSettings
+    shared_columns: dict[str, tuple[str, ...]]
     """By format."""
+    keeps_records: bool
 
     def file(self, source: str, format: str, tally: Tally) -> InputFile:
-        return InputFile(source, self.settings, tally, False, format, self.shared_columns[format])
+        columns = self.shared_columns[format]
+        return InputFile(source, self.settings, tally, False, format, columns, self.keeps_records)
 
 
 def read_local(
@@ -62,24 +64,25 @@ def read_lines(
         whole = pa.LargeListArray.from_arrays([0, len(lines)], lines.cast(pa.large_binary()))
         return bytes(pc.binary_join(whole, pa.scalar(b"\n", pa.large_binary()))[0].as_py() + b"\n")
 
-    for source, runs in groupby(_by_source(record_batches), itemgetter(0)):
-        buffers = (joined(lines) for _, lines in runs)
+    for source, runs in groupby(by_source(record_batches), itemgetter(0)):
+        buffers = (joined(lines) for _, (lines,) in runs)
         yield from _parse(buffers, options.file(source, kind, tally))
 
 
 def read_table(
-    name: str, settings: CountSettings, record_batches: RecordBatches, tally: Tally
+    name: str, settings: CorpusSettings, record_batches: RecordBatches, tally: Tally
 ) -> Iterator[Chunk]:
-    for source, cells in _by_source(record_batches):
+    for source, cells in by_source(record_batches):
         yield checked(cells, name, InputFile(source, settings, tally))
 
 
-def _by_source(record_batches: RecordBatches) -> Iterator[tuple[str, pa.Array]]:
+def by_source(record_batches: RecordBatches) -> Iterator[tuple[str, list[pa.Array]]]:
+    """Cut rows where their last column, the URI of their file, changes."""
     for arrow in record_batches:
-        cells, sources = arrow.columns
+        *columns, sources = arrow.columns
         runs, start = pc.run_end_encode(sources), 0
         for source, stop in zip(runs.values.to_pylist(), runs.run_ends.to_pylist(), strict=True):
-            yield unquote(source), cells[start:stop]
+            yield unquote(source), [cells[start:stop] for cells in columns]
             start = stop
 
 

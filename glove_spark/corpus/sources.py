@@ -3,16 +3,17 @@
 Local files         Tasks open them, which is fastest, and works for any name and size.
 Remote lines        Spark splits and decompresses the files, and passes their lines on as bytes.
 Other remote files  Spark fetches each whole, since a CSV record or a document can span lines.
-Tables              DataFrames, Delta tables and remote Parquet files. Spark passes one column on.
+Tables              DataFrames, Delta tables and remote Parquet files. Spark passes the text on.
 """
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import islice
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -23,7 +24,7 @@ from pyspark.sql.pandas.types import to_arrow_type
 
 from glove_spark.arrays import as_list
 from glove_spark.corpus import parsing
-from glove_spark.corpus.columns import arrow_column
+from glove_spark.corpus.columns import arrow_columns
 from glove_spark.corpus.documents import Documents, Source
 from glove_spark.corpus.files import File, find_files, require_visible
 from glove_spark.corpus.formats import LINE_END, format_named
@@ -31,20 +32,21 @@ from glove_spark.corpus.heads import read_head, screen_files
 from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.new_rows import new_rows
+from glove_spark.corpus.record_frames import filter_records, where
 from glove_spark.corpus.splits import Split, share_out
 from glove_spark.errors import GloveError
 from glove_spark.file_types import format_of
 from glove_spark.location import LocalLocation, PathLike, is_delta_table, plain_path
 from glove_spark.progress import Progress
-from glove_spark.settings import CountSettings
+from glove_spark.settings import CorpusSettings
 from glove_spark.spark.delta import Table, require_delta
 from glove_spark.spark.resources import task_slots, task_threads
 from glove_spark.spark.versions import decompresses
 from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.paths import locate
 
-Corpus = PathLike | Sequence[PathLike] | DataFrame
-"""Files, folders and patterns, or a DataFrame with a column of text or of tokens."""
+Corpus = PathLike | Sequence[PathLike] | DataFrame | Iterable[Any]
+"""Files, folders and patterns; a DataFrame; or texts or lists of tokens in memory."""
 
 FRAME = "The DataFrame"
 
@@ -56,11 +58,16 @@ _LARGE_BZIP2 = 8 << 20
 def read_corpus(
     spark: SparkSession,
     corpus: Corpus,
-    settings: CountSettings,
+    settings: CorpusSettings,
     progress: Progress,
     ledger: Ledger,
+    *,
+    as_records: bool = False,
 ) -> Documents:
-    """Find a corpus, less the files and rows that `ledger` knows without reading them."""
+    """Find a corpus, less the files and rows that `ledger` knows without reading them.
+
+    `as_records` keeps each document's other fields, and leaves it to the caller to filter by them.
+    """
     paths = [] if isinstance(corpus, DataFrame) else as_list(corpus)
     if len(paths) == 1 and (table := _delta_table(spark, paths[0], settings)):
         return _from_delta(table, settings, ledger)
@@ -76,10 +83,10 @@ def read_corpus(
             "The corpus has only reports and files of vectors. Give files that hold text or, to "
             "count one of these, its own path and --input-format."
         )
-    return from_files(spark, files, settings, unchanged)
+    return from_files(spark, files, settings, unchanged, as_records)
 
 
-def _delta_table(spark: SparkSession, path: PathLike, settings: CountSettings) -> Table | None:
+def _delta_table(spark: SparkSession, path: PathLike, settings: CorpusSettings) -> Table | None:
     by_path = is_delta_table(location := locate(path, spark))
     if not by_path and settings.input_format != "delta":
         return None
@@ -87,7 +94,7 @@ def _delta_table(spark: SparkSession, path: PathLike, settings: CountSettings) -
     return Table(spark, location.uri) if by_path else Table.named(spark, os.fspath(path))
 
 
-def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Documents:
+def _from_delta(table: Table, settings: CorpusSettings, ledger: Ledger) -> Documents:
     """Fix the version once, so that both passes see the same rows."""
     table_id, version = table.latest()
     if (wanted := settings.corpus_version) is not None and wanted > version:
@@ -103,10 +110,15 @@ def _from_delta(table: Table, settings: CountSettings, ledger: Ledger) -> Docume
 
 
 def from_files(
-    spark: SparkSession, files: list[File], settings: CountSettings, unchanged: Sequence[File]
+    spark: SparkSession,
+    files: list[File],
+    settings: CorpusSettings,
+    unchanged: Sequence[File],
+    as_records: bool = False,
 ) -> Documents:
     """Read `files`. The `unchanged` ones help to choose the column, as they would in a recount."""
     formats = {file: _format(file, settings) for file in files}
+    keeps_records = as_records or bool(settings.where)
     local: list[Split] = []
     remote: dict[tuple[str, bool], list[File]] = {}
     for file, kind in formats.items():
@@ -115,15 +127,21 @@ def from_files(
         # Only Hadoop can split a bzip2 file, which repays its slower decoder on a large one.
         splits = streams and file.location.name.endswith(".bz2") and file.status.size > _LARGE_BZIP2
         splits &= file.is_visible and not settings.skip_bad_records
-        if isinstance(file.location, LocalLocation) and not splits:
+        is_table = keeps_records and format_named(kind).read_columns
+        if settings.where and not format_named(kind).has_records:
+            raise GloveError(
+                f"--where needs records, but {file.location} is plain text. Leave one of them out."
+            )
+        if isinstance(file.location, LocalLocation) and not splits and not is_table:
             path = plain_path(file.location.uri)
             local.append(Split(path, kind, file.status.size, boundary))
         else:
             remote.setdefault((kind, streams), []).append(file)
     columns = {
-        kind: _shared_column([*unchanged, *files], kind, settings) for kind in set(formats.values())
+        kind: _shared_columns([*unchanged, *files], kind, settings)
+        for kind in set(formats.values())
     }
-    options = parsing.Options(settings, columns)
+    options = parsing.Options(settings, columns, keeps_records)
     sources = [_remote(spark, group, *how, options) for how, group in remote.items()]
     if local:
         shares = share_out(local, task_slots(spark))
@@ -131,32 +149,37 @@ def from_files(
         threads = task_threads(spark, len(shares))
         sources.append(Source(tasks, partial(parsing.read_local, shares, options), threads))
     fingerprint = fingerprint_of([(file.location.uri, file.status) for file in files])
-    return Documents(spark, sources, files, fingerprint, unchanged=unchanged)
+    documents = Documents(spark, sources, files, fingerprint, unchanged=unchanged)
+    return (
+        filter_records(documents, settings.where)
+        if settings.where and not as_records
+        else documents
+    )
 
 
-def _format(file: File, settings: CountSettings) -> str:
-    return settings.input_format or format_of(str(file.location))
+def _format(file: File, settings: CorpusSettings) -> str:
+    return file.format or settings.input_format or format_of(str(file.location))
 
 
-def _boundary(file: File, kind: str, settings: CountSettings) -> re.Pattern[bytes] | None:
+def _boundary(file: File, kind: str, settings: CorpusSettings) -> re.Pattern[bytes] | None:
     """Match the end of a document, if that can be found without reading from the file's start."""
     if settings.document not in (ends := format_named(kind).document_ends):
         raise GloveError(
-            f"--document {settings.document} is for plain text, but {file.location} is a table, "
-            "whose rows are its documents. Leave one of the two out."
+            f"--document {settings.document} is for plain text, but {file.location} has records, "
+            "which are its documents. Leave one of the two out."
         )
     return ends[settings.document] if "\n".encode(settings.encoding) == b"\n" else None
 
 
-def _shared_column(files: list[File], kind: str, settings: CountSettings) -> str | None:
-    if not (choose := format_named(kind).choose_column):
-        return None
+def _shared_columns(files: list[File], kind: str, settings: CorpusSettings) -> tuple[str, ...]:
+    if not (choose := format_named(kind).choose_columns):
+        return ()
     lenient = replace(settings, skip_bad_records=True)  # A head may end inside a record.
     for file in islice((file for file in files if _format(file, settings) == kind), 100):
         head = read_head(file, settings, _HEAD_BYTES)
-        if column := choose(head, InputFile(str(file.location), lenient, Tally())):
-            return column
-    return None
+        if columns := choose(head, InputFile(str(file.location), lenient, Tally())):
+            return columns
+    return ()
 
 
 def _remote(
@@ -185,17 +208,19 @@ def _remote(
     return Source(contents, partial(parsing.read_contents, kind, options))
 
 
-def _table(frame: DataFrame, settings: CountSettings, label: str, source: Column) -> Source:
+def _table(frame: DataFrame, settings: CorpusSettings, label: str, source: Column) -> Source:
     columns = []
     for column in frame.schema:
         kind = pa.binary()  # Whatever Arrow cannot hold is not text either.
         with suppress(PySparkException):
             kind = to_arrow_type(column.dataType)
         columns.append((column.name, kind))
-    name = arrow_column(pa.schema(columns), settings.text_column, label)
+    names = arrow_columns(pa.schema(columns), settings, label)
+    frame = where(frame, settings.where, frame.columns)
     # By position, since a name may hold dots or backticks.
     numbered = frame.toDF(*map(str, range(len(columns))))
     return Source(
-        numbered.select(str(frame.columns.index(name)), source),
-        partial(parsing.read_table, name, settings),
+        numbered.select(*(str(frame.columns.index(name)) for name in names), source),
+        partial(parsing.read_table, " + ".join(names), settings),
+        table=(frame, names),
     )

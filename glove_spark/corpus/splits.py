@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from glove_spark.file_types import compression_of
 
-_MOST_A_TASK, _LEAST_A_TASK = 128 << 20, 1 << 20
+MOST_A_TASK, _LEAST_A_TASK = 128 << 20, 1 << 20
 _COST_OF_OPENING = 4 << 10
 _COMPRESSION = 3
 
@@ -31,15 +31,18 @@ class Split(NamedTuple):
 
     @property
     def work(self) -> int:
-        """Guess the bytes of text."""
-        packed = self.format == "parquet" or compression_of(self.path)
-        return self.size * (_COMPRESSION if packed else 1) + _COST_OF_OPENING
+        return text_size(self.path, self.format, self.size) + _COST_OF_OPENING
+
+
+def text_size(name: str, format: str | None, size: int) -> int:
+    """Guess the bytes of text in a file."""
+    return size * (_COMPRESSION if format == "parquet" or compression_of(name) else 1)
 
 
 def share_out(files: Sequence[Split], slots: int) -> list[list[Split]]:
     """Return each task's splits. Tasks come in whole waves, and none is empty."""
     work = sum(file.work for file in files)
-    tasks = min(math.ceil(work / _MOST_A_TASK / slots) * slots, math.ceil(work / _LEAST_A_TASK))
+    tasks = min(math.ceil(work / MOST_A_TASK / slots) * slots, math.ceil(work / _LEAST_A_TASK))
     # Several splits to a task, so that files of any size can be packed evenly.
     cut = (_cut(file, round(file.work * 4 * tasks / work)) or [file] for file in files)
     splits = [part for parts in cut for part in parts]

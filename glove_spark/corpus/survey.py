@@ -13,11 +13,10 @@ from pyspark import Broadcast
 
 from glove_spark.arrays import Ints
 from glove_spark.corpus.documents import Documents
-from glove_spark.corpus.input_file import Chunk, Tally
-from glove_spark.corpus.parsing import RecordBatches
-from glove_spark.corpus.tokens import even_chunks, tokens_of
+from glove_spark.corpus.input_file import Chunk
+from glove_spark.corpus.tokens import even_chunks
 from glove_spark.kernels.hashes import hash_passages
-from glove_spark.spark.task_results import TaskResults, new_task_results, send_result
+from glove_spark.kernels.splitting import split
 from glove_spark.tokenizer import Tokenizer
 
 _SAMPLES_A_BATCH = 1 << 16
@@ -62,30 +61,21 @@ def survey_corpus(documents: Documents, tokenizer: Tokenizer, sought: Ints) -> d
     """Survey each source, by its `source_key`. `sought` is sorted hashes of passages."""
     samples = _SAMPLES_A_BATCH // max(1, len(documents.files))
     samples = min(max(samples, _FEWEST_SAMPLES), _MOST_SAMPLES)
-    results, sent = (
-        new_task_results(documents.spark),
-        documents.spark.sparkContext.broadcast(sought),
-    )
+    sent = documents.spark.sparkContext.broadcast(sought)
     try:
-        documents.map(partial(_task, tokenizer, samples, sent, results), "nothing int").collect()
+        results = documents.gather(partial(_task, tokenizer, samples, sent))
     finally:
         sent.destroy()
     surveys: dict[str, Survey] = defaultdict(Survey)
-    for parts in results.value.values():
+    for parts in results:
         for source, part in parts.items():
             surveys[source_key(source)].add(part, samples)
     return surveys
 
 
 def _task(
-    tokenizer: Tokenizer,
-    samples: int,
-    sought: Broadcast[Ints],
-    results: TaskResults,
-    chunks: Iterator[Chunk],
-    tally: Tally,
-    _: int,
-) -> RecordBatches:
+    tokenizer: Tokenizer, samples: int, sought: Broadcast[Ints], chunks: Iterator[Chunk]
+) -> dict[str, Survey]:
     # A table of the sought hashes' low bits rules out nearly every passage in one step.
     mask = np.uint64((16 << len(sought.value).bit_length()) - 1)
     may_be_sought = np.zeros(int(mask) + 1, bool)
@@ -94,7 +84,7 @@ def _task(
     surveys: dict[str, Survey] = defaultdict(Survey)
     for source, own in groupby(chunks, lambda chunk: chunk.source):
         survey, before = surveys[source], 0
-        tokens = ((tokens_of(chunk, tokenizer), chunk.continues) for chunk in even_chunks(own))
+        tokens = ((split(one.documents, tokenizer), one.continues) for one in even_chunks(own))
         for hashes, is_passage, documents_hash in hash_passages(tokens):
             is_small: Any = len(survey.sample) < samples or hashes < survey.sample[-1]
             at = np.flatnonzero(may_be_sought[(hashes & mask).view(np.int64)])
@@ -107,5 +97,4 @@ def _task(
             )
             survey.add(part, samples)
             before = documents_hash
-    send_result(results, surveys, tally.task[0])
-    return iter(())
+    return surveys

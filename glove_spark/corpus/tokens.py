@@ -5,11 +5,14 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from glove_spark.arrays import spans, string_buffers
-from glove_spark.corpus.input_file import Chunk
-from glove_spark.kernels.splitting import tokenize
+from glove_spark.corpus.input_file import LONGEST_RECORD, Chunk
+from glove_spark.errors import GloveError
+from glove_spark.kernels.lists import STRING, joined, offsets_of
+from glove_spark.kernels.phrases import join_phrases
+from glove_spark.kernels.splitting import split
+from glove_spark.threads import map_ahead
 from glove_spark.tokenizer import Tokenizer
 
 LONGEST_TOKEN = 4096
@@ -23,7 +26,7 @@ def even_chunks(chunks: Iterable[Chunk]) -> Iterator[Chunk]:
     """Join small chunks, and cut large ones, so that each is a few megabytes. None is empty."""
     held: list[pa.Array] = []
     size = 0
-    for documents, continues, _ in (part for chunk in chunks for part in _cut(chunk)):
+    for documents, continues, *_ in (part for chunk in chunks for part in _cut(chunk)):
         if held and held[0].type != documents.type:
             yield Chunk(pa.concat_arrays(held))
             held, size = [], 0
@@ -55,17 +58,38 @@ def _cut(chunk: Chunk) -> Iterator[Chunk]:
             start = stop
 
 
-def tokens_of(chunk: Chunk, tokenizer: Tokenizer) -> pa.LargeListArray:
-    """Return a list of tokens for each document."""
-    if pa.types.is_large_string(chunk.documents.type):
-        return tokenize(chunk.documents, tokenizer)
-    return _without_blanks(chunk.documents)
+def whole_documents(chunks: Iterable[Chunk], needed_by: str) -> Iterator[Chunk]:
+    """Put together the documents that a reader has cut."""
+    held: list[pa.Array] = []
+    for chunk in chunks:
+        documents = chunk.documents
+        if held and (len(documents) > 1 or not chunk.continues):
+            parts = pa.concat_arrays([*held, documents[:1]])
+            whole = joined(pa.LargeListArray.from_arrays([0, len(parts)], parts), "")
+            documents, held = pa.concat_arrays([whole, documents[1:]]), []
+        if chunk.continues:
+            documents, held = documents[:-1], [*held, documents[-1:]]
+        if sum(part.nbytes for part in held) > LONGEST_RECORD:
+            raise GloveError(
+                f"{chunk.source} has a document of over {LONGEST_RECORD >> 20} MB, which "
+                f"{needed_by} does not take. Split it, or check --document."
+            )
+        if len(documents):
+            yield chunk._replace(documents=documents, continues=False)
 
 
-def _without_blanks(documents: pa.ListArray) -> pa.LargeListArray:
-    """Drop null and empty tokens from documents that came split."""
-    tokens = documents.flatten().cast(pa.large_string())
-    keep = pc.fill_null(pc.not_equal(tokens, ""), False)
-    kept_before = np.concatenate([[0], np.cumsum(np.asarray(keep))]).astype(np.int64)
-    offsets = np.asarray(documents.offsets)
-    return pa.LargeListArray.from_arrays(kept_before[offsets - offsets[0]], tokens.filter(keep))
+def token_lists(chunks: Iterable[Chunk], tokenizer: Tokenizer, threads: int) -> Iterator[Chunk]:
+    """Turn each document into a list of tokens. Where a chunk ends changes none of them."""
+
+    def split_chunk(chunk: Chunk) -> Chunk:
+        return Chunk(split(chunk.documents, tokenizer), chunk.continues)
+
+    waiting = pa.array([], STRING)
+    for chunk in map_ahead(split_chunk, even_chunks(chunks), threads):
+        documents = chunk.documents
+        if len(waiting):
+            offsets = np.r_[0, offsets_of(documents)[1:] + len(waiting)]
+            tokens = pa.concat_arrays([waiting, documents.flatten()])
+            documents = pa.LargeListArray.from_arrays(offsets, tokens)
+        documents, waiting = join_phrases(documents, tokenizer, chunk.continues)
+        yield Chunk(documents, chunk.continues)

@@ -9,6 +9,7 @@ from pyspark.sql import SparkSession
 from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import Corpus, read_corpus
 from glove_spark.counting.batches import LEDGER, WORDS, Batch, new_batch, read_ledger
+from glove_spark.counting.tokenizers import listed_phrases
 from glove_spark.counting.vocabulary import WordLists
 from glove_spark.errors import GloveError
 from glove_spark.location import Location
@@ -26,6 +27,7 @@ from glove_spark.storage.manifest import (
 )
 from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.tables import DeltaPairs
+from glove_spark.tokenizer import Tokenizer
 
 _RETENTION = timedelta(days=7)
 
@@ -35,10 +37,11 @@ def inherited_settings(counts: Counts) -> CountSettings:
     own = set(FILE_SETTINGS) - {
         "document",
         "text_column",
+        "where",
         "arrays",
     }  # Those would change counts unnoticed.
     stored = {name: value for name, value in counts.manifest["settings"].items() if name not in own}
-    return replace(CountSettings(**stored), vocab=None, stop_words=None)
+    return replace(CountSettings(**stored), vocab=None, stop_words=None, phrase_list=None)
 
 
 def append_batch(
@@ -58,8 +61,11 @@ def append_batch(
                 f"{root} cannot be appended to, since only counts in Delta keep the frequencies of "
                 "rare words. Count once more with --table-format delta."
             )
-        ledger, lists = read_ledger(earlier)
-        settings = _checked(spark, settings or inherited_settings(earlier), earlier, lists)
+        (ledger, lists), tokenizer = read_ledger(earlier), earlier.tokenizer()
+        assert tokenizer  # Only imported counts have none.
+        settings = _checked(
+            spark, settings or inherited_settings(earlier), earlier, lists, tokenizer
+        )
         table = DeltaPairs(spark, earlier.data)
         if table.has_new_rows(earlier.manifest["delta_version"]):
             table.roll_back(earlier.manifest["delta_version"])
@@ -67,7 +73,13 @@ def append_batch(
         version = table.version
         documents = read_corpus(spark, corpus, settings, progress, ledger)
         documents = admit(
-            documents, ledger, settings, progress, appending=True, allow_overlap=allow_overlap
+            documents,
+            ledger,
+            settings,
+            tokenizer,
+            progress,
+            appending=True,
+            allow_overlap=allow_overlap,
         )
         if not documents.sources:
             progress.note("Nothing is new: all of this has been counted before")
@@ -76,7 +88,7 @@ def append_batch(
         earlier.require_checksums(words, spark)
         folder = new_batch(earlier.data)
         try:
-            batch = Batch(documents, lists, ledger, settings, earlier)
+            batch = Batch(documents, lists, tokenizer, ledger, settings, earlier)
             facts = batch.write(folder, progress, lambda _: None)
             manifest = as_manifest({**earlier.manifest, **facts, "format_version": FORMAT_VERSION})
             overtaken = _current_batch(root) != earlier.manifest["batch"]
@@ -99,9 +111,18 @@ def _current_batch(root: Location) -> object:
 
 
 def _checked(
-    spark: SparkSession, given: CountSettings, counts: Counts, lists: WordLists
+    spark: SparkSession,
+    given: CountSettings,
+    counts: Counts,
+    lists: WordLists,
+    tokenizer: Tokenizer,
 ) -> CountSettings:
     stored = inherited_settings(counts)
+    if stored.dedupe or given.dedupe:
+        raise GloveError(
+            "--dedupe has to see all of the text at once, and an append sees only the new. Count "
+            "everything again, or count without --dedupe from the start."
+        )
     given_lists = dict(
         zip(
             ("vocab", "stop_words"),
@@ -114,6 +135,9 @@ def _checked(
         if setting.name in given_lists:
             words, stored_words = given_lists[setting.name]
             differs, old = bool(words) and set(words) != set(stored_words), "with other words"
+        elif setting.name == "phrase_list":
+            differs = not set(listed_phrases(spark, given, tokenizer)) <= set(tokenizer.phrases)
+            old = "with other phrases"
         else:
             differs = new != old and setting.name not in (*FILE_SETTINGS, "table_format")
         if differs:

@@ -22,6 +22,7 @@ from glove_spark.storage.counts import Counts
 from glove_spark.storage.pairs import PAIRS
 from glove_spark.storage.stored import listed_files
 from glove_spark.storage.tables import DeltaPairs
+from glove_spark.tokenizer import Tokenizer
 
 WORDS, LEDGER = "words", "ledger.json"
 
@@ -54,6 +55,7 @@ class Batch:
 
     documents: Documents
     lists: WordLists
+    tokenizer: Tokenizer
     ledger: Ledger
     settings: CountSettings
     earlier: Counts | None
@@ -72,7 +74,7 @@ class Batch:
         with (folder / LEDGER).writing() as file:
             file.write_bytes(msgspec.json.encode(_LedgerFile(self.ledger, self.lists)))
         inputs, compacted = (
-            (self.documents, self.settings, self.lists),
+            (self.documents, self.settings, self.lists, self.tokenizer),
             earlier if compacts else None,
         )
         facts = count_both(*inputs, folder, table, progress, approve, growth, compacted)

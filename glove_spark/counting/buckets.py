@@ -9,9 +9,11 @@ from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 from pyspark.sql import DataFrame
 
+from glove_spark.arrays import Ints
 from glove_spark.kernels.rows import Rows
 from glove_spark.spark.routing import routing_keys
 from glove_spark.spark.task_results import TaskResults, new_task_results, send_result
@@ -27,6 +29,14 @@ def choose_buckets(wanted: float, slots: int) -> int:
     """Round up to whole waves of tasks, but leave slots idle rather than make many tiny ones."""
     slots = min(slots, max(_ALWAYS_USED, math.ceil(wanted / _LEAST_FILLED)))
     return min(max(1, math.ceil(wanted / slots)) * slots, _MOST_BUCKETS)
+
+
+def dealt(keys: Ints, buckets: int) -> Iterator[tuple[int, Ints]]:
+    """Yield each bucket that has any of the keys, with their positions."""
+    owners = (keys % buckets).astype(np.uint16)
+    ends = np.cumsum(np.bincount(owners, minlength=buckets))
+    shares = np.split(np.argsort(owners, kind="stable"), ends[:-1])
+    return ((bucket, own) for bucket, own in enumerate(shares) if len(own))
 
 
 def addressed(parts: Iterable[tuple[int, object]], buckets: int) -> Iterator[pa.RecordBatch]:

@@ -8,7 +8,13 @@ import pyarrow as pa
 from pyspark.sql import DataFrame, SparkSession
 
 from glove_spark.arrays import Doubles, Records, spans
-from glove_spark.counting.buckets import PARTS_SCHEMA, addressed, choose_buckets, store_buckets
+from glove_spark.counting.buckets import (
+    PARTS_SCHEMA,
+    addressed,
+    choose_buckets,
+    dealt,
+    store_buckets,
+)
 from glove_spark.kernels.rows import RECORD, Rows
 from glove_spark.location import Location
 from glove_spark.spark.resources import task_slots
@@ -48,10 +54,8 @@ def store_cell_parts(parts: DataFrame, buckets: int, data: Location) -> dict[str
 
 def by_bucket(records: Iterable[Records], buckets: int) -> Iterator[pa.RecordBatch]:
     for cells in map(np.concatenate, in_groups(records, len, _CELLS_AT_ONCE)):
-        owners = (cells["word"] % buckets).astype(np.uint16)
-        ends = np.cumsum(np.bincount(owners, minlength=buckets))
-        parts = np.split(cells.take(np.argsort(owners, kind="stable")), ends[:-1])
-        yield from addressed(((n, part) for n, part in enumerate(parts) if len(part)), buckets)
+        parts = ((n, cells.take(own)) for n, own in dealt(cells["word"], buckets))
+        yield from addressed(parts, buckets)
 
 
 def _sum_cells(parts: Iterator[Records]) -> Iterator[Rows]:

@@ -14,14 +14,13 @@ from glove_spark.corpus.input_file import Chunk, Tally
 from glove_spark.corpus.parsing import RecordBatches
 from glove_spark.counting.buckets import PARTS_SCHEMA
 from glove_spark.counting.cells import by_bucket, cell_buckets, store_cell_parts
-from glove_spark.counting.pairs import to_ids
+from glove_spark.counting.indexing import Indexer
 from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.errors import GloveError
 from glove_spark.kernels.rows import RECORD
 from glove_spark.kernels.stream import BREAK
 from glove_spark.location import Location
 from glove_spark.settings import CountSettings
-from glove_spark.storage.vocabulary import Vocabulary
 
 
 def count_in_documents(
@@ -36,16 +35,18 @@ def count_in_documents(
         for t, at in zip(word_counts.tallies, starts, strict=False)
     }
     buckets = cell_buckets(documents.spark, word_counts.tokens // 2)
-    vocabulary = documents.spark.sparkContext.broadcast(word_counts.vocabulary)
+    indexer = documents.spark.sparkContext.broadcast(
+        Indexer(word_counts.vocabulary, word_counts.tokenizer)
+    )
     try:
-        parts = documents.map(partial(_task, vocabulary, settings, ranges, buckets), PARTS_SCHEMA)
+        parts = documents.map(partial(_task, indexer, settings, ranges, buckets), PARTS_SCHEMA)
         return {**store_cell_parts(parts, buckets, data), "contexts": total}
     finally:
-        vocabulary.destroy()
+        indexer.destroy()
 
 
 def _task(
-    vocabulary: Broadcast[Vocabulary],
+    indexer: Broadcast[Indexer],
     settings: CountSettings,
     ranges: dict[tuple[int, int], range],
     buckets: int,
@@ -53,7 +54,7 @@ def _task(
     tally: Tally,
     threads: int,
 ) -> RecordBatches:
-    stream = to_ids(chunks, vocabulary.value, settings, threads)
+    stream = indexer.value.ids(chunks, settings, threads)
     return by_bucket(_cells(stream, ranges.get(tally.task, range(0))), buckets)
 
 

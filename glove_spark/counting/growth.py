@@ -11,7 +11,7 @@ TOKENS_A_SHUFFLE = 24_000_000
 
 def visits(tokens: int, settings: CountSettings) -> int:
     """Count the meetings of a token and a context."""
-    return tokens * settings.window * (2 if settings.context == "symmetric" else 1)
+    return tokens * settings.window * (1 if settings.context in ("left", "right") else 2)
 
 
 def expected_pairs(tokens: int, words: int, settings: CountSettings) -> int:

@@ -7,11 +7,13 @@ from pyspark.sql import SparkSession
 from glove_spark import __version__
 from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.ledger import Ledger
+from glove_spark.corpus.memory import readable
 from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import Corpus, read_corpus
 from glove_spark.counting.append import append_batch
 from glove_spark.counting.batches import Batch, new_batch
 from glove_spark.counting.passes import Approve, count_both
+from glove_spark.counting.tokenizers import choose_tokenizer
 from glove_spark.counting.vocabulary import WordLists
 from glove_spark.errors import GloveError
 from glove_spark.location import PathLike
@@ -26,6 +28,7 @@ from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.paths import locate
 from glove_spark.storage.stored import find_counts
 from glove_spark.storage.tables import ParquetPairs
+from glove_spark.tokenizer import Tokenizer
 
 
 @explained_failures()
@@ -50,16 +53,17 @@ def count(
         raise GloveError("--append keeps the counts, and --overwrite replaces them. Choose one.")
     if allow_overlap and not append:
         raise GloveError("--allow-overlap is an option of --append. Add that, or leave it out.")
-    if append and (existing := find_counts(root)):
-        economize_addresses(spark)
-        return append_batch(spark, corpus, existing, settings, progress, allow_overlap)
-    settings = settings or CountSettings()
-    settings = replace(settings, table_format="delta") if append else settings
-    job = CountingJob.of(spark, corpus, settings, progress)
-    with drafting(root, "counts", overwrite, job.fingerprint) as draft:
-        counts = job.fill(draft, appending=append)
-        draft.publish()
-        draft.finish()
+    with readable(spark, corpus) as corpus:
+        if append and (existing := find_counts(root)):
+            economize_addresses(spark)
+            return append_batch(spark, corpus, existing, settings, progress, allow_overlap)
+        settings = settings or CountSettings()
+        settings = replace(settings, table_format="delta") if append else settings
+        job = CountingJob.of(spark, corpus, settings, progress)
+        with drafting(root, "counts", overwrite, job.fingerprint) as draft:
+            counts = job.fill(draft, appending=append)
+            draft.publish()
+            draft.finish()
     return counts
 
 
@@ -69,6 +73,7 @@ class CountingJob:
 
     documents: Documents
     lists: WordLists
+    tokenizer: Tokenizer
     ledger: Ledger
     """Kept only by counts in Delta."""
     settings: CountSettings
@@ -82,14 +87,16 @@ class CountingJob:
         ledger = Ledger()
         if settings.table_format == "delta":
             require_delta(spark)
+        lists, tokenizer = WordLists.read(spark, settings), choose_tokenizer(spark, settings)
         documents = read_corpus(spark, corpus, settings, progress, ledger)
-        return cls(documents, WordLists.read(spark, settings), ledger, settings, Timed(progress))
+        return cls(documents, lists, tokenizer, ledger, settings, Timed(progress))
 
     @property
     def fingerprint(self) -> str | None:
         """Fingerprint the job, if its corpus can be told from any other."""
         corpus = self.documents.fingerprint
-        return corpus and fingerprint_of(__version__, corpus, self.lists, asdict(self.settings))
+        rules = self.lists, vars(self.tokenizer), asdict(self.settings)
+        return corpus and fingerprint_of(__version__, corpus, *rules)
 
     def fill(
         self,
@@ -104,13 +111,20 @@ class CountingJob:
             return Counts(**vars(draft.result))
         if self.settings.table_format == "delta":
             documents = admit(
-                self.documents, self.ledger, self.settings, self.progress, appending=appending
+                self.documents,
+                self.ledger,
+                self.settings,
+                self.tokenizer,
+                self.progress,
+                appending=appending,
             )
-            batch = Batch(documents, self.lists, self.ledger, self.settings, None)
+            batch = Batch(documents, self.lists, self.tokenizer, self.ledger, self.settings, None)
             facts = batch.write(new_batch(draft.data), self.progress, approve)
         else:
-            inputs, table = (self.documents, self.settings, self.lists), ParquetPairs(draft.data)
-            facts = count_both(*inputs, draft.data, table, self.progress, approve)
+            inputs = self.documents, self.settings, self.lists, self.tokenizer
+            facts = count_both(
+                *inputs, draft.data, ParquetPairs(draft.data), self.progress, approve
+            )
             facts["settings"] = asdict(self.settings)
         if not facts["pairs"]:
             raise GloveError(

@@ -13,7 +13,6 @@ from glove_spark.arrays import Ints
 from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.input_file import Chunk, Tally
 from glove_spark.corpus.parsing import RecordBatches
-from glove_spark.corpus.tokens import even_chunks, tokens_of
 from glove_spark.counting.buckets import (
     PARTS_SCHEMA,
     addressed,
@@ -21,12 +20,12 @@ from glove_spark.counting.buckets import (
     received,
     store_buckets,
 )
-from glove_spark.counting.growth import TOKENS_A_SHUFFLE, visits
+from glove_spark.counting.growth import TOKENS_A_SHUFFLE
+from glove_spark.counting.indexing import Indexer
 from glove_spark.counting.vocabulary import WordCounts
 from glove_spark.kernels.rows import Rows
-from glove_spark.kernels.stream import id_stream, keep_chances, look_up, segments
+from glove_spark.kernels.stream import segments
 from glove_spark.kernels.windows import Packed, Window, make_window, sum_windows
-from glove_spark.kernels.word_table import WordTable
 from glove_spark.settings import CountSettings
 from glove_spark.spark.resources import task_slots
 from glove_spark.spark.task_results import partition_number
@@ -34,11 +33,11 @@ from glove_spark.storage.counts import Counts
 from glove_spark.storage.pairs import decode
 from glove_spark.storage.summing import as_parts, sum_parts
 from glove_spark.storage.tables import PairTable
-from glove_spark.storage.vocabulary import Vocabulary
-from glove_spark.threads import in_groups, map_ahead
+from glove_spark.threads import in_groups
 
 # This many (token, context) visits make some 15 million cells in natural text.
 _VISITS_A_BUCKET = 120_000_000
+_SPARSITY_OF_SETS = 4
 _CELLS_A_BUCKET = 15_000_000
 _CELLS_AT_ONCE = 1 << 20
 _TOKENS_A_SEGMENT = 1 << 19
@@ -54,13 +53,16 @@ def count_pairs(
     """Write the pairs, added to any `earlier` ones, and return the manifest's facts about them."""
     window = make_window(settings, int(word_counts.vocabulary.frequencies.max()))
     slots = task_slots(documents.spark)
-    stored_visits = visits(word_counts.tokens, settings) / (1 + window.triangular)
+    stored_visits = word_counts.visits(settings) / (1 + window.triangular)
+    stored_visits *= _SPARSITY_OF_SETS if settings.context == "set" else 1
     old_cells = earlier.stored_pairs / (1 + window.triangular) if earlier else 0
     full_buckets = stored_visits / _VISITS_A_BUCKET + old_cells / _CELLS_A_BUCKET
     buckets = choose_buckets(full_buckets, slots)
     sharers = choose_buckets(word_counts.tokens / TOKENS_A_SHUFFLE, slots)
-    vocabulary = documents.spark.sparkContext.broadcast(word_counts.vocabulary)
-    job = _Job(vocabulary, len(word_counts.vocabulary), settings, window, buckets, sharers)
+    indexer = documents.spark.sparkContext.broadcast(
+        Indexer(word_counts.vocabulary, word_counts.tokenizer)
+    )
+    job = _Job(indexer, len(word_counts.vocabulary), settings, window, buckets, sharers)
     largest = max(tally.tokens for tally in word_counts.tallies)
     try:
         if largest > 1.5 * max(word_counts.tokens / slots, _TOKENS_A_SEGMENT):
@@ -75,14 +77,14 @@ def count_pairs(
         small = full_buckets < buckets / 10
         return store_buckets(parts, buckets, job.add_up, window.triangular, table, small)
     finally:
-        vocabulary.destroy()
+        indexer.destroy()
 
 
 @dataclass(frozen=True)
 class _Job:
     """What the tasks do."""
 
-    vocabulary: Broadcast[Vocabulary]
+    indexer: Broadcast[Indexer]
     words: int
     settings: CountSettings
     window: Window
@@ -112,24 +114,11 @@ class _Job:
         return sum_parts(parts, self.words, self.window.unit)
 
     def _segments(self, chunks: Iterable[Chunk], threads: int) -> Iterator[Ints]:
-        stream = to_ids(chunks, self.vocabulary.value, self.settings, threads)
-        return segments(stream, _TOKENS_A_SEGMENT, self.settings.window)
+        stream = self.indexer.value.ids(chunks, self.settings, threads)
+        return segments(stream, _TOKENS_A_SEGMENT, max(map(len, self.window[:2])))
 
     def _sum(self, stream: Iterable[Ints]) -> RecordBatches:
         for ids in map(np.concatenate, in_groups(stream, len, TOKENS_A_SHUFFLE)):
             yield from addressed(
                 sum_windows(ids, self.window, self.words, self.buckets), self.buckets
             )
-
-
-def to_ids(
-    chunks: Iterable[Chunk], vocabulary: Vocabulary, settings: CountSettings, threads: int
-) -> Iterator[Ints]:
-    """Turn documents into a `stream.id_stream`."""
-    words, tokenizer = WordTable(vocabulary.words), settings.get_tokenizer()
-
-    def ids_of(chunk: Chunk) -> tuple[Ints, Ints, bool]:
-        return *look_up(tokens_of(chunk, tokenizer), words), chunk.continues
-
-    ids = map_ahead(ids_of, even_chunks(chunks), threads)
-    return id_stream(ids, keep_chances(vocabulary.frequencies, settings.subsample), settings.seed)

@@ -14,7 +14,9 @@ from glove_spark.corpus.documents import Documents
 from glove_spark.corpus.input_file import Chunk, Tally
 from glove_spark.corpus.omissions import review_tallies
 from glove_spark.corpus.parsing import RecordBatches
-from glove_spark.corpus.tokens import LONGEST_TOKEN, even_chunks, tokens_of
+from glove_spark.corpus.tokens import LONGEST_TOKEN, token_lists
+from glove_spark.counting.growth import visits
+from glove_spark.counting.sets import sized_sets
 from glove_spark.errors import GloveError
 from glove_spark.kernels.splitting import tokenize
 from glove_spark.progress import Progress
@@ -64,6 +66,7 @@ class WordCounts(NamedTuple):
     """What the first pass over a corpus finds."""
 
     vocabulary: Vocabulary
+    tokenizer: Tokenizer
     drift: dict[str, int]
     """Tokens that came before their word joined, and those of words that --max-vocab keeps out."""
     tallies: list[Tally]
@@ -76,13 +79,15 @@ class WordCounts(NamedTuple):
     def total(self, name: str) -> int:
         return sum(getattr(tally, name) for tally in self.tallies)
 
+    def visits(self, settings: CountSettings) -> int:
+        """Count the meetings of a token and a context."""
+        return self.total("set_visits") or visits(self.tokens, settings)
+
     def facts(self) -> dict[str, Any]:
         return {
             "words": len(self.vocabulary),
             "tokens_in_vocabulary": int(self.vocabulary.frequencies.sum()),
-            **{
-                name: self.total(name) for name in ("tokens", "documents", "long_tokens", "skipped")
-            },
+            **{name: self.total(name) for name in ("tokens", "documents", "long_tokens")},
         }
 
 
@@ -90,15 +95,16 @@ def count_words(
     documents: Documents,
     settings: CountSettings,
     lists: WordLists,
+    tokenizer: Tokenizer,
     progress: Progress,
     growth: Growth | None,
 ) -> WordCounts:
     """Find the vocabulary, ordered by falling frequency and then by UTF-8 bytes."""
     earlier = growth.vocabulary if growth else None
     # Whether the corpus is text or tokens is not known yet, so allow for both spellings.
-    spelled = lists.spelled(settings.get_tokenizer()) if any(lists) else lists
+    spelled = lists.spelled(tokenizer) if any(lists) else lists
     wanted = _strings(lists.fixed + spelled.fixed) if lists.fixed else None
-    task = partial(_count_locally, settings.get_tokenizer(), wanted)
+    task = partial(_count_locally, tokenizer, wanted, settings.context == "set")
     sums = documents.map(task, "word string, frequency long")
     kept = (
         growth.totals(sums)
@@ -106,9 +112,11 @@ def count_words(
         else sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
     )
     table = _contenders(kept, settings, lists, len(lists.stop) + len(spelled.stop), earlier)
-    review_tallies(tallies := documents.tallies(), settings, progress)
+    review_tallies(documents.all_tallies(), settings, progress)
+    tallies = documents.tallies()
     if not (tokens := sum(tally.tokens for tally in tallies)) and not earlier:
-        raise GloveError("The corpus is empty: it has no tokens. Give files that hold text.")
+        remedy = "Check --where" if settings.where else "Give files that hold text"
+        raise GloveError(f"The corpus is empty: it has no tokens. {remedy}.")
 
     fixed, stop = spelled if any(tally.split_text for tally in tallies) else lists
     if earlier:  # Its batches may have been text, even if this one is not.
@@ -119,7 +127,8 @@ def count_words(
     table = table.sort_by([("frequency", "descending"), ("word", "ascending")])
     if growth and earlier:
         most = len(earlier) if fixed else settings.max_vocab
-        return WordCounts(*_extended(earlier, growth.tokens_missed, table, most), tallies)
+        vocabulary, drift = _extended(earlier, growth.tokens_missed, table, most)
+        return WordCounts(vocabulary, tokenizer, drift, tallies)
     table = table[: None if fixed else settings.max_vocab]
     if not pc.sum(table["frequency"]).as_py():
         cause = (
@@ -128,7 +137,9 @@ def count_words(
             else f"no word occurs {settings.min_count} times. Lower --min-count, or add text"
         )
         raise GloveError(f"The vocabulary is empty: among {tokens:,} tokens, {cause}.")
-    return WordCounts(_vocabulary(table), {"tokens_missed": 0, "tokens_shut_out": 0}, tallies)
+    return WordCounts(
+        _vocabulary(table), tokenizer, {"tokens_missed": 0, "tokens_shut_out": 0}, tallies
+    )
 
 
 def _contenders(
@@ -189,12 +200,13 @@ def _with_frequencies(words: pa.StringArray, seen: pa.Table, progress: Progress)
 def _count_locally(
     tokenizer: Tokenizer,
     wanted: pa.StringArray | None,
+    are_sets: bool,
     chunks: Iterator[Chunk],
     tally: Tally,
     threads: int,
 ) -> RecordBatches:
     def count(chunk: Chunk) -> tuple[Chunk, Any, pa.Table]:
-        documents = tokens_of(chunk, tokenizer)
+        documents = chunk.documents
         words, frequencies = pc.value_counts(documents.flatten()).flatten()
         lengths = np.asarray(pc.list_value_length(documents))
         # Arrow groups strings several times as fast as large strings.
@@ -210,8 +222,9 @@ def _count_locally(
 
     begun = False
     tables: list[pa.Table] = []
-    for chunk, lengths, table in map_ahead(count, even_chunks(chunks), threads):
-        tally.split_text |= pa.types.is_large_string(chunk.documents.type)
+    chunks = token_lists(chunks, tokenizer, threads)
+    chunks = sized_sets(chunks, tally) if are_sets else chunks
+    for chunk, lengths, table in map_ahead(count, chunks, threads):
         tally.tokens += int(lengths.sum())
         # A document that is cut into chunks counts where its first token is.
         tally.documents += int(np.count_nonzero(lengths[int(begun) :]))

@@ -51,7 +51,7 @@ def export(
             write_vectors(source, settings, progress, staged)
         return [str(target)]
     if isinstance(source, Counts):
-        if settings != ExportSettings(format="stanford"):
+        if replace(settings, vectors=None) != ExportSettings(format="stanford"):
             raise GloveError("Counts are exported with --format stanford, and no other option.")
         files = [target / "cooccurrence.bin", target / "vocab.txt"]
     else:

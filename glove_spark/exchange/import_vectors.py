@@ -45,7 +45,7 @@ def import_vectors(
         frequencies = np.array(counts or np.zeros(len(words)), np.int64)
         vocabulary = Vocabulary(pa.array(words, pa.string()), frequencies)
         facts = {"imported": {"file": source.name, "format": named}}
-        return save_vectors(draft, vocabulary, sides, facts, progress)
+        return save_vectors(draft, vocabulary, None, sides, facts, progress)
 
 
 def _read(

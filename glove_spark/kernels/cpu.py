@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from glove_spark.arrays import Doubles, Floats, Ints, Records
+from glove_spark.kernels import formulas
 from glove_spark.kernels.interface import (
+    ADAGRAD,
+    ADAM,
     BETA1,
     BETA2,
     BIAS,
     BIAS_RATE,
-    EPSILON,
-    OPTIMIZERS,
     PENALIZED,
-    PHASE_STRIDE,
-    PHASES,
+    ROW_ADAM,
     TRAINED,
     VECTOR,
     Rule,
@@ -26,10 +26,19 @@ from glove_spark.kernels.interface import (
 )
 from glove_spark.kernels.jit import inline, kernel, prefetch
 from glove_spark.kernels.layout import aligned_zeros
-from glove_spark.kernels.simd import as_rows, load, sqrt, store, total, zero
+from glove_spark.kernels.simd import as_rows, load, store, total, zero
 from glove_spark.kernels.tile_files import TileFiles, Tiles
 
-_ADAM, _ADAGRAD, _SGD, _ROW_ADAM = map(OPTIMIZERS.index, ("adam", "adagrad", "sgd", "row-adam"))
+_visit_share = inline(formulas.visit_share)
+_visits_due = inline(formulas.visits_due)
+_error_of = inline(formulas.error_of)
+_penalized = inline(formulas.penalized)
+_anchored = inline(formulas.anchored)
+_decayed = inline(formulas.decayed)
+_adam_change = inline(formulas.adam_change)
+_row_adam_rate = inline(formulas.row_adam_rate)
+_adagrad_change = inline(formulas.adagrad_change)
+_sgd_change = inline(formulas.sgd_change)
 
 _LOOK_AHEAD = np.uint64(5)
 _ONE = np.float32(1)
@@ -160,9 +169,7 @@ def _list_visits(
             cell = cells[at]
             column, log, weight = cell["column"], cell["log"], cell["weight"]
             prefetch(cells, at + np.uint64(128))
-            share = min(max(weight * max(scale, column_scales[column]), rule.least_share), _ONE)
-            steps = np.uint64(np.int32(share * np.float32(PHASES)))
-            phase = ((at - first) * np.uint64(PHASE_STRIDE) + epoch * steps) % np.uint64(PHASES)
+            share = _visit_share(weight, scale, column_scales[column], rule)
             visit, last_row[column] = visits[listed], row
             visit["row"], visit["column"], visit["log"], visit["weight"] = (
                 row,
@@ -170,7 +177,7 @@ def _list_visits(
                 log,
                 weight / share,
             )
-            listed += (phase + steps) // np.uint64(PHASES)
+            listed += _visits_due(at - first, epoch, share)
         cursor = start
         for _ in range(samples):
             cursor = cursor + 1 if cursor + 1 < columns else 0
@@ -192,7 +199,7 @@ def _visit(
     rate: np.float32,
     scratch: Scratch,
 ) -> float:
-    """Sum the gradients of ``f / 2 * (w . c + b + b' - log X)^2`` (Pennington et al. 2014).
+    """Sum the gradients of the listed visits.
 
     Each word then takes its step, since no other row of the tile reads it. Return the cost.
     """
@@ -210,9 +217,8 @@ def _visit(
             )
             prefetch(contexts, soon)
             prefetch(gradients, soon)
-            log = min(max(visits[at]["log"], rule.least_log), rule.most_log)
             context, weight = load(contexts, column), abs(signed)
-            error = total(word * context) - (rule.unseen_log if signed < 0 else log)
+            error = _error_of(total(word * context), visits[at]["log"], signed < 0, rule)
             store(gradients, column, load(gradients, column) + word * (weight * error))
             gradient = gradient + context * (weight * error)
             scratch.weights[column] = max(scratch.weights[column], np.float32(0)) + weight
@@ -230,41 +236,38 @@ def _step(
 ) -> None:
     at, masks, corrections = np.uint64(row), stripe.masks, stripe.bias_correction
     old = load(stripe.parameters, at)
-    g = gradient * load(masks, TRAINED) + old * load(masks, PENALIZED)
-    if len(stripe.pulls):  # mu / 2 * |w - w0|^2, after Dingwall and Potts 2018.
-        g = g + (old - load(stripe.anchors, at)) * load(masks, VECTOR) * stripe.pulls[at]
+    g = _penalized(gradient, old, load(masks, TRAINED), load(masks, PENALIZED))
+    if len(stripe.pulls):
+        g = _anchored(g, old, load(stripe.anchors, at), load(masks, VECTOR), stripe.pulls[at])
         weight += stripe.pulls[at]
-    correction1 = corrections[at, 0] = BETA1 * corrections[at, 0] + (_ONE - BETA1)
-    correction2 = corrections[at, 1] = BETA2 * corrections[at, 1] + (_ONE - BETA2)
-    if rule.optimizer == _ROW_ADAM:  # Adam with beta1 = 0, and one v for a whole vector.
+    correction1 = corrections[at, 0] = _decayed(corrections[at, 0], BETA1, _ONE)
+    correction2 = corrections[at, 1] = _decayed(corrections[at, 1], BETA2, _ONE)
+    if rule.optimizer == ROW_ADAM:
         squares, moments = g * g, stripe.row_moments
         mean_square = total(squares * load(masks, VECTOR)) / np.float32(rule.dim)
-        of_vector = moments[at, 0] = BETA2 * moments[at, 0] + (_ONE - BETA2) * mean_square
-        of_bias = BETA2 * moments[at, 1] + (_ONE - BETA2) * total(squares * load(masks, BIAS))
-        moments[at, 1] = of_bias
-        vector_rate = rate / (np.sqrt(of_vector / correction2) + EPSILON)
-        bias_rate = BIAS_RATE * rate / (np.sqrt(of_bias / correction2) + EPSILON)
+        moments[at, 0] = _decayed(moments[at, 0], BETA2, mean_square)
+        moments[at, 1] = _decayed(moments[at, 1], BETA2, total(squares * load(masks, BIAS)))
+        vector_rate = _row_adam_rate(moments[at, 0], correction2, rate)
+        bias_rate = _row_adam_rate(moments[at, 1], correction2, BIAS_RATE * rate)
         change = g * (load(masks, VECTOR) * vector_rate + load(masks, BIAS) * bias_rate)
-    elif rule.optimizer == _ADAM:  # Kingma and Ba 2015, algorithm 1.
-        m = BETA1 * load(stripe.first_moments, at) + (_ONE - BETA1) * g
-        v = BETA2 * load(stripe.second_moments, at) + (_ONE - BETA2) * g * g
+    elif rule.optimizer == ADAM:
+        m = _decayed(load(stripe.first_moments, at), BETA1, g)
+        v = _decayed(load(stripe.second_moments, at), BETA2, g * g)
         store(stripe.first_moments, at, m)
         store(stripe.second_moments, at, v)
-        change = m * (rate / correction1) / (sqrt(v * (_ONE / correction2)) + EPSILON)
-    elif rule.optimizer == _ADAGRAD:  # Duchi et al. 2011.
+        change = _adam_change(m, v, correction1, correction2, rate)
+    elif rule.optimizer == ADAGRAD:
         v = load(stripe.second_moments, at) + g * g
         store(stripe.second_moments, at, v)
-        change = g * rate / (sqrt(v) + EPSILON)
+        change = _adagrad_change(g, v, rate)
     else:
-        # The mean over the row's pairs. Their sum would be a thousand times larger for "the" than
-        # for a rare word, and no single rate could serve both.
-        change = g * (rate / (_ONE + weight))
+        change = _sgd_change(g, weight, rate)
     store(stripe.parameters, at, old - change)
 
 
 @inline
 def _prefetch(stripe: Stripe, row: int, rule: Rule) -> None:
     prefetch(stripe.parameters, row)
-    if rule.optimizer != _ROW_ADAM:
+    if rule.optimizer != ROW_ADAM:
         prefetch(stripe.first_moments, row)
         prefetch(stripe.second_moments, row)

@@ -6,12 +6,26 @@ import numpy as np
 import pyarrow as pa
 
 from glove_spark.arrays import Bytes, Ints, string_buffers
-from glove_spark.kernels.jit import inline, kernel
+from glove_spark.kernels.jit import eight_bytes, inline, kernel
 
 PASSAGE_TOKENS = 16
 """A *passage* is this many tokens in a row, or the whole of a shorter document."""
 
 _WINDOW, _DOCUMENT, _LENGTH, _SUM = range(4)
+_EIGHT, _GOLDEN = np.uint64(8), np.uint64(0x9E3779B97F4A7C15)
+
+
+def hash_strings(strings: pa.LargeStringArray) -> Ints:
+    hashes = np.empty(len(strings), np.uint64)
+    _hash_strings(*string_buffers(strings), hashes)
+    return hashes
+
+
+def hash_lists(hashes: Ints, offsets: Ints) -> Ints:
+    """Hash each run of hashes, in its order."""
+    found = np.zeros(len(offsets) - 1, np.uint64)
+    _hash_lists(hashes, offsets, found)
+    return found
 
 
 def checksum_of(strings: pa.Array) -> int:
@@ -45,6 +59,45 @@ def scramble(x: np.uint64) -> np.uint64:
     x = (x ^ x >> np.uint64(30)) * np.uint64(0xBF58476D1CE4E5B9)
     x = (x ^ x >> np.uint64(27)) * np.uint64(0x94D049BB133111EB)
     return x ^ x >> np.uint64(31)
+
+
+@inline
+def up_to_eight(text: Bytes, at: np.uint64, end: np.uint64) -> np.uint64:
+    """Read up to eight bytes, as far as `end`."""
+    size = min(end - at, _EIGHT)
+    if at + _EIGHT <= len(text) and size:
+        return np.uint64(eight_bytes(text, at) & ~np.uint64(0) >> _EIGHT * (_EIGHT - size))
+    chunk = np.uint64(0)
+    for k in range(size):
+        chunk |= np.uint64(text[at + k]) << _EIGHT * k
+    return chunk
+
+
+@inline
+def hash_bytes(text: Bytes, start: np.uint64, end: np.uint64) -> np.uint64:
+    found = scramble(up_to_eight(text, start, end) + (end - start) * _GOLDEN)
+    for at in range(start + _EIGHT, end, _EIGHT):
+        found = scramble(found ^ up_to_eight(text, np.uint64(at), end))
+    return found
+
+
+@inline
+def chained(earlier: np.uint64, next_: np.uint64) -> np.uint64:
+    """Hash a list that has one more item."""
+    return scramble(earlier * _GOLDEN + next_)
+
+
+@kernel
+def _hash_strings(starts: Ints, text: Bytes, hashes: Ints) -> None:
+    for n in range(len(hashes)):
+        hashes[n] = hash_bytes(text, np.uint64(starts[n]), np.uint64(starts[n + 1]))
+
+
+@kernel
+def _hash_lists(hashes: Ints, offsets: Ints, found: Ints) -> None:
+    for n in range(len(found)):
+        for item in hashes[offsets[n] : offsets[n + 1]]:
+            found[n] = chained(found[n], item)
 
 
 @kernel

@@ -46,6 +46,7 @@ class Rule(NamedTuple):
 
 
 OPTIMIZERS = get_args(Optimizer)
+ADAM, ADAGRAD, SGD, ROW_ADAM = map(OPTIMIZERS.index, ("adam", "adagrad", "sgd", "row-adam"))
 
 BIAS_RATE = np.float32(3)
 """Under row-adam, a bias steps this many times as far as one number of a vector."""

@@ -16,7 +16,7 @@ class Targets(NamedTuple):
     """What predictions are drawn towards."""
 
     mean_log: float
-    """The weighted mean of all targets: log counts, and `unseen_log`."""
+    """The weighted mean of the targets, from which the biases start."""
     log_range: tuple[float, float]
     """A log count outside this range is taken for its nearer end."""
     unseen_log: float

@@ -8,6 +8,7 @@ The width travels in the array's dtype (see `as_rows`), so numba compiles and ca
 a kernel for each width, as it would for any other argument type.
 """
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial, reduce
@@ -144,6 +145,14 @@ def sqrt(_: Any, row: Any) -> Any:
         )
 
     return row(row), emit
+
+
+@overload(math.sqrt)
+def _sqrt_of(x: Any) -> Any:
+    def call(x: Any) -> Any:
+        return sqrt(x)
+
+    return call if isinstance(x, Row) else None
 
 
 def _define(operation: Callable[..., Any], instruction: str) -> None:

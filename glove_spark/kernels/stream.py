@@ -33,13 +33,17 @@ def look_up(documents: pa.LargeListArray, words: WordTable) -> tuple[Ints, Ints]
 
 
 def id_stream(
-    chunks: Iterable[tuple[Ints, Ints, bool]], chances: Doubles, seed: int
+    chunks: Iterable[tuple[Ints, Ints, bool]], chances: Doubles, seed: int, once: bool = False
 ) -> Iterator[Ints]:
-    """Join (ids, lengths, whether the last continues), less the unknown and subsampled tokens."""
-    state, begun = np.zeros(1, np.uint64), False
+    """Join (ids, lengths, whether the last continues), less the unknown and subsampled tokens.
+
+    With `once`, a word that a document has had already is left out too.
+    """
+    state, begun = np.zeros(2, np.uint64), False
+    last_seen = np.zeros(len(chances) * once, np.uint64)
     for ids, lengths, continues in chunks:
         stream = np.empty(len(ids) + len(lengths), np.int32)
-        size = _fill(ids, lengths, chances, np.uint64(seed), begun, state, stream)
+        size = _fill(ids, lengths, chances, np.uint64(seed), begun, state, last_seen, stream)
         yield stream[: size - continues]
         begun = continues
 
@@ -73,20 +77,25 @@ def _fill(
     seed: np.uint64,
     begun: bool,
     last_state: Ints,
+    last_seen: Ints,
     stream: Ints,
 ) -> int:
-    step, state = np.uint64(0x9E3779B97F4A7C15), last_state[0]
+    step, state, document = np.uint64(0x9E3779B97F4A7C15), last_state[0], last_state[1]
     start = size = 0
     for length in lengths:
         # A token's random number depends on its document's opening and on the words up to it,
         # and so not on which task reads it, or in what chunks.
         if not begun:
-            state = scramble(seed + step)
+            state, document = scramble(seed + step), document + np.uint64(1)
             for at in range(start, start + min(length, _OPENING)):
                 state = (state ^ np.uint64(ids[at] + 1)) * step
         for at in range(start, start + length):
             word = ids[at]
             state += step * np.uint64(word + 2)
+            if len(last_seen) and word != UNKNOWN:
+                if last_seen[word] == document:
+                    continue
+                last_seen[word] = document
             if word != UNKNOWN and (
                 chances[word] >= 1 or scramble(state) < chances[word] * 2.0**64
             ):
@@ -94,5 +103,5 @@ def _fill(
                 size += 1
         stream[size] = BREAK
         start, size, begun = start + length, size + 1, False
-    last_state[0] = state
+    last_state[0], last_state[1] = state, document
     return size

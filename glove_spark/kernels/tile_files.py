@@ -53,6 +53,10 @@ class TileFiles:
         files.whole = self.whole and self.whole._replace(first=-files._first)
         return files
 
+    def identity(self) -> tuple[Path, int, int]:
+        """Tell these tiles from all others, for as long as the first item exists."""
+        return self._cells, self._cells.stat().st_mtime_ns, self._first
+
     def remembered(self, name: str, compute: Callable[[], Doubles]) -> Doubles:
         """Keep an array beside the tiles, so that only the first round computes it."""
         if not (file := self._folder / f"{name}-{self._first}").exists():

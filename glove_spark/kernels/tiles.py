@@ -1,6 +1,5 @@
 """Arranging counts as tiles: `deal` them to partitions, and `assemble` each partition's on disk."""
 
-import math
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
 from functools import partial
@@ -14,6 +13,7 @@ from glove_spark.arrays import Ints, Records, spans
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.kernels.jit import inline, kernel
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.tile_files import CELLS, OFFSETS, mapped, tile_cell
 from glove_spark.threads import map_ahead
@@ -72,8 +72,7 @@ def deal(
 def assemble(
     parts: Iterable[TiledCells],
     grid: Grid,
-    x_max: float,
-    alpha: float,
+    objective: Objective,
     folder: Path,
     threads: int,
     expected_cells: int = 0,
@@ -86,7 +85,7 @@ def assemble(
     with (folder / CELLS).open("wb") as cells_file, (folder / OFFSETS).open("wb") as offsets_file:
         for spool in _spool(parts, folder, partitions * grid.blocks**2, spools):
             sizes = np.cumsum([0, *np.diff(spool.bounds).sum(axis=0)])
-            make = partial(_make_tiles, spool, grid, x_max, alpha)
+            make = partial(_make_tiles, spool, grid, objective)
             for starts, cells, histogram in map_ahead(make, spans(sizes, _CELLS_AT_ONCE), threads):
                 offsets_file.write((starts + written).data)
                 cells_file.write(cells.view(np.uint8).data)
@@ -119,13 +118,8 @@ def _spool(parts: Iterable[TiledCells], folder: Path, tiles: int, spools: int) -
     return [_Spool(path, np.array(own)) for path, own in zip(paths, bounds, strict=True)]
 
 
-def weights_of(logs: Any, x_max: float, alpha: float) -> Any:
-    """Return f(X) = min(1, (X / x_max)^alpha) from log X, in the same precision."""
-    return np.exp(np.minimum(logs - math.log(x_max), 0) * alpha)
-
-
 def _make_tiles(
-    spool: _Spool, grid: Grid, x_max: float, alpha: float, span: tuple[int, int]
+    spool: _Spool, grid: Grid, objective: Objective, span: tuple[int, int]
 ) -> tuple[Ints, Records, Histogram]:
     """Sort some of a spool's tiles. Return where each row starts, and the cells."""
     first, last = span
@@ -139,8 +133,8 @@ def _make_tiles(
 
     counts = counts[: _add_repeats(offsets[:-1], columns, counts)]
     cells, logs = np.empty(len(counts), tile_cell(grid)), np.log(counts)
-    cells["column"], cells["log"] = columns[: len(logs)], logs
-    cells["weight"] = weights_of(logs, x_max, alpha)
+    cells["column"], cells["log"] = columns[: len(logs)], objective.targets(logs)
+    cells["weight"] = objective.weights(logs)
     return offsets[:-2], cells, Histogram.of(size, counts)
 
 

@@ -17,7 +17,7 @@ from glove_spark.arrays import Bytes, Ints
 from glove_spark.kernels.jit import inline, kernel, prefetch
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.stream import BREAK
-from glove_spark.settings import CountSettings
+from glove_spark.settings import LARGEST_SET, CountSettings
 
 _CELLS_AT_ONCE = 1 << 20
 _MOST_BYTES_A_CELL = 5 + 9
@@ -41,6 +41,8 @@ def make_window(settings: CountSettings, top_frequency: int) -> Window:
 
     Where that could overflow, at windows above about 25, the longest distances are rounded.
     """
+    if settings.context == "set":
+        return Window(ones := np.ones(LARGEST_SET, np.int64), ones, triangular=True, unit=1)
     distances = np.arange(1, settings.window + 1)
     divisors = distances if settings.weighting == "harmonic" else np.ones_like(distances)
     largest_count = 2 * top_frequency * float(np.sum(1 / divisors))

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 
 from glove_spark.arrays import Bytes, Ints, Records, string_buffers
-from glove_spark.kernels.hashes import scramble
-from glove_spark.kernels.jit import eight_bytes, inline, kernel
+from glove_spark.kernels.hashes import hash_bytes, up_to_eight
+from glove_spark.kernels.jit import kernel
 
 UNKNOWN = -1
 
@@ -33,18 +33,6 @@ class WordTable:
         return ids
 
 
-@inline
-def _chunk(text: Bytes, at: np.uint64, end: np.uint64) -> np.uint64:
-    """Read up to eight bytes, as far as `end`."""
-    size = min(end - at, _EIGHT)
-    if at + _EIGHT <= len(text) and size:
-        return np.uint64(eight_bytes(text, at) & ~np.uint64(0) >> _EIGHT * (_EIGHT - size))
-    chunk = np.uint64(0)
-    for k in range(size):
-        chunk |= np.uint64(text[at + k]) << _EIGHT * k
-    return chunk
-
-
 @kernel
 def _find(
     slots: Records, words: tuple[Ints, Bytes], tokens: tuple[Ints, Bytes], insert: bool, ids: Ints
@@ -53,10 +41,8 @@ def _find(
     (word_starts, letters), (starts, text), last = words, tokens, np.uint64(len(slots) - 1)
     for token in range(len(ids)):
         start, end = np.uint64(starts[token]), np.uint64(starts[token + 1])
-        head, size = _chunk(text, start, end), end - start
-        place = scramble(head + size)
-        for k in range(_EIGHT, size, _EIGHT):
-            place = scramble(place ^ _chunk(text, start + k, end))
+        head, size = up_to_eight(text, start, end), end - start
+        place = hash_bytes(text, start, end)
         while True:
             slot = slots[place & last]
             if slot["id"] == UNKNOWN:
@@ -67,7 +53,9 @@ def _find(
             if same:
                 for k in range(_EIGHT, size, _EIGHT):
                     own = np.uint64(word_starts[slot["id"]])
-                    same &= _chunk(letters, own + k, own + size) == _chunk(text, start + k, end)
+                    same &= up_to_eight(letters, own + k, own + size) == up_to_eight(
+                        text, start + k, end
+                    )
             if same:
                 break
             place += np.uint64(1)

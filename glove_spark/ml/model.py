@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pyspark import Broadcast
 from pyspark.ml import Model
@@ -16,18 +15,19 @@ from pyspark.ml.util import (
     MLWriter,
 )
 from pyspark.sql import Column, DataFrame, SparkSession
-from pyspark.sql import functions as sql
 from pyspark.sql.types import ArrayType, StringType
 
-from glove_spark.arrays import as_lists
+from glove_spark.arrays import Doubles, as_lists
+from glove_spark.document_vectors import joined_tokens, split_tokens
 from glove_spark.errors import GloveError
-from glove_spark.ml.averaging import SEPARATOR, Averager
 from glove_spark.ml.params import GloVeParams
 from glove_spark.spark.handles import require_classic
 from glove_spark.spark.versions import from_arrow, vector_column
+from glove_spark.storage.arrays import write_arrays
 from glove_spark.storage.draft import drafting
 from glove_spark.storage.paths import locate
 from glove_spark.storage.vocabulary import Vocabulary
+from glove_spark.vectors.embedding import Embedder
 from glove_spark.vectors.publishing import save_vectors
 from glove_spark.vectors.vectors import Neighbors, Vectors
 
@@ -37,7 +37,7 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
 
     def __init__(self, vectors: Vectors) -> None:
         super().__init__()
-        self.vectors, self._sent = vectors, dict[str, Broadcast[Averager]]()
+        self.vectors, self._sent = vectors, dict[str, Broadcast[Embedder]]()
         self._setDefault(vectorSize=vectors.dim)
 
     def getVectors(self) -> DataFrame:
@@ -62,16 +62,14 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
             raise GloveError(f"The column {output!r} already exists. Set another outputCol.")
         context = dataset.sparkSession.sparkContext
         if context.applicationId not in self._sent:  # Copies of the model share this.
-            needed = Averager(self.vectors.lexicon, self.vectors.array)
-            self._sent[context.applicationId] = context.broadcast(needed)
-        averager = self._sent[context.applicationId]
+            self._sent[context.applicationId] = context.broadcast(self.vectors.embedder())
+        embedder = self._sent[context.applicationId]
 
-        # One string a document crosses to Python several times as fast as an array of them.
-        separator = sql.lit(SEPARATOR).cast("string")
-        tokens = tokens_column(dataset, self.getInputCol())
-        joined = sql.call_function("array_join", tokens, separator, sql.lit("")).cast("binary")
-        means = vector_column(dataset.sparkSession, lambda x: averager.value.means(x), joined)
-        return dataset.withColumn(output, means)
+        def means(cells: pa.Array) -> Doubles:
+            return embedder.value.means(split_tokens(cells), count_unknown=True)
+
+        tokens = joined_tokens(tokens_column(dataset, self.getInputCol()))
+        return dataset.withColumn(output, vector_column(dataset.sparkSession, means, tokens))
 
     def write(self) -> MLWriter:
         return _Writer(self)
@@ -105,15 +103,20 @@ class _Writer(MLWriter):
     def saveImpl(self, path: str) -> None:
         root, vectors = locate(path, self.sparkSession) / "model", self._model.vectors
         DefaultParamsWriter.saveMetadata(self._model, path, self.sparkSession)
-        vocabulary = Vocabulary(pa.array(vectors.words, pa.string()), np.zeros(len(vectors), int))
+        vocabulary = Vocabulary(pa.array(vectors.words, pa.string()), vectors.frequencies)
         with drafting(root, "model", overwrite=False) as draft:
-            save_vectors(draft, vocabulary, [vectors.array], {})
+            facts: dict[str, Any] = {}
+            if subwords := vectors.subwords:
+                facts = {
+                    "crc32": write_arrays(draft.data, {"ngrams": subwords.table}),
+                    **subwords.facts(),
+                }
+            save_vectors(draft, vocabulary, vectors.tokenizer, [vectors.array], facts)
 
 
 class _Reader(MLReader[GloVeModel]):
     def load(self, path: str) -> GloVeModel:
-        loaded = Vectors.load(path, self.sparkSession)
-        model = GloVeModel(Vectors(loaded.words, loaded.array))
+        model = GloVeModel(Vectors.load(path, self.sparkSession).in_memory())
         metadata = DefaultParamsReader.loadMetadata(path, self.sparkSession)
         model._resetUid(metadata["uid"])
         DefaultParamsReader.getAndSetParams(model, metadata)

@@ -23,9 +23,11 @@ _NAMES = {
     "unseen_weight": "unseenWeight",
     "tolerance": "tol",
     **{name: name for name in ("seed", "context", "weighting", "subsample", "alpha", "l2")},
-    **{name: name for name in ("optimizer", "init", "anchor")},
+    **{name: name for name in ("optimizer", "init", "anchor", "subwords", "discount")},
+    **{name: name for name in ("combine", "device")},
 }
 _CONVERTERS: dict[type, Callable[[Any], Any]] = {
+    bool: TypeConverters.toBoolean,
     int: TypeConverters.toInt,
     float: TypeConverters.toFloat,
     str: TypeConverters.toString,

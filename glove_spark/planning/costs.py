@@ -70,6 +70,11 @@ def random_start(grid: Grid, dim: int) -> float:
     return 20e-9 * grid.words.ids * dim
 
 
+def subwords(words: int, dim: int) -> float:
+    """Time the driver, on two cores."""
+    return 100e-9 * words * dim
+
+
 def traffic(grid: Grid, dim: int, executors: int) -> dict[str, int]:
     """Size what a round moves on a cluster."""
     words, (model, change) = grid.words.ids, precision_of(grid)

@@ -10,7 +10,7 @@ from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.sizes import model_bytes
 from glove_spark.kernels.tile_files import MOST_MAPPED
-from glove_spark.machine import MemoryBudget, machine_memory
+from glove_spark.machine import FREED_BYTES, MemoryBudget, machine_memory
 from glove_spark.planning import costs
 from glove_spark.settings import Cluster, CountSettings, TrainSettings
 from glove_spark.storage.counts import Counts
@@ -26,15 +26,13 @@ from glove_spark.training.memory import (
     worker_bytes,
 )
 from glove_spark.training.recipe import choose_grid, steps_per_round
+from glove_spark.vectors.subwords import subwords_bytes
 
 JVM_BYTES = 2 << 30
 """Heap enough for the driver, or for an executor of a few cores: JVMs only pass data on."""
 
 JVM_OVERHEAD = 512 << 20
 """A JVM beyond its heap: classes, compiled code, threads and network buffers."""
-
-_FREED = 256 << 20
-"""What a worker's allocator may keep for its next arrays."""
 
 _COUNTING_BYTES = COUNTING_BYTES + PYTHON_BYTES
 """With an idle worker beside it."""
@@ -70,9 +68,13 @@ def plan(
 
     grid, arrays = choose_grid(training, words, pairs, executors), task_arrays(training, pairs)
 
+    fitting = (PYTHON_BYTES + subwords_bytes(words, dim)) * training.subwords
+
     def lack(grid: Grid) -> str | None:
         if not local and (need := _training_bytes(grid, dim, arrays, pairs)) > budget.executor:
             return describe_shortage(need, "on each executor", budget.executor)
+        if fitting > budget.driver:
+            return describe_shortage(fitting, "on the driver, for subwords", budget.driver)
         return shortage(grid, dim, budget, arrays)
 
     if not training.partitions and lack(grid):
@@ -92,6 +94,7 @@ def plan(
         "laying_out": costs.laying_out(pairs, grid, local) / working,
         "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
         "executors_exchange": rounds * exchange / at_once,
+        "subwords": costs.subwords(words, dim) * training.subwords,
         "driver_exchange": costs.random_start(grid, dim)
         + (0 if local else rounds * costs.driver_round(grid, dim, bandwidth, executors)),
     }
@@ -108,9 +111,9 @@ def plan(
         "rounds": rounds,
         "memory": {
             "model": model_bytes(words, dim),
-            "driver_python": local_bytes(grid, dim, cores, arrays)
-            if local
-            else driver_bytes(grid, dim),
+            "driver_python": max(
+                fitting, local_bytes(grid, dim, cores, arrays) if local else driver_bytes(grid, dim)
+            ),
             "driver_jvm": heap if local else JVM_BYTES,
             "worker": _worker_bytes(grid, dim, arrays, pairs),
             "executor_python": python,
@@ -130,12 +133,14 @@ def plan(
 def _worker_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
     """Size a training task as YARN sees it, with the tiles that it maps."""
     mapped = costs.tile_bytes(pairs, grid) // grid.partitions
-    return worker_bytes(grid, dim, arrays) + _FREED + (mapped if mapped <= MOST_MAPPED else 0)
+    return worker_bytes(grid, dim, arrays) + FREED_BYTES + (mapped if mapped <= MOST_MAPPED else 0)
 
 
 def _training_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
     """A task that moves a partition has two workers. Both stay, and each keeps its stripes."""
-    return _worker_bytes(grid, dim, arrays, pairs) + PYTHON_BYTES + _FREED + sent_bytes(grid, dim)
+    return (
+        _worker_bytes(grid, dim, arrays, pairs) + PYTHON_BYTES + FREED_BYTES + sent_bytes(grid, dim)
+    )
 
 
 def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:

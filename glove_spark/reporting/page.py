@@ -45,6 +45,7 @@ def report(
     vectors = Vectors.load(model)
     with progress.stage("Scoring"):
         scores = evaluate(vectors, analogies=analogies, similarity=similarity)
+    scores.pop("with_unseen", None)
     for entry in (*scores["analogies"], *scores["similarity"]):
         entry["file"] = Path(entry["file"]).name
     with progress.stage("Drawing the map"):
@@ -70,9 +71,9 @@ def _shareable(facts: dict[str, Any]) -> dict[str, Any]:
     """Leave out where things are stored, since reports are passed around."""
     shown = {}
     for key, value in facts.items():
-        if key in ("init", "vocab", "stop_words") and value:
+        if key in ("init", "vocab", "stop_words", "phrase_list", "tokenizer") and value:
             shown[key] = value.rstrip("/").rpartition("/")[2]
-        elif key not in ("data", "batch", "corpus"):
+        elif key not in ("data", "batch", "corpus", "where"):
             shown[key] = _shareable(value) if isinstance(value, dict) else value
     return shown
 

@@ -30,13 +30,22 @@ def task_slots(spark: SparkSession) -> int:
     if executors := _most_executors(spark):
         allowed = executors * _number(spark, "executor.cores", 1)
         cores = max(context.defaultParallelism, min(allowed, _number(spark, "cores.max", allowed)))
-    return max(1, cores // _number(spark, "task.cpus", 1))
+    return max(1, cores // _cores_a_task(spark))
 
 
 def wanted_executors(spark: SparkSession, tasks: int) -> int:
     """Count the executors to ask dynamic allocation for, or 0 where that is off."""
-    each = max(1, _number(spark, "executor.cores", 1) // _number(spark, "task.cpus", 1))
+    each = max(1, _number(spark, "executor.cores", 1) // _cores_a_task(spark))
     return min(_most_executors(spark), math.ceil(tasks / each))
+
+
+def _cores_a_task(spark: SparkSession) -> int:
+    """Count those too that stand idle for want of a GPU."""
+    conf, cpus = spark.sparkContext.getConf(), _number(spark, "task.cpus", 1)
+    if not (each := float(conf.get("spark.task.resource.gpu.amount", "0"))):
+        return cpus
+    tasks = max(1, int(_number(spark, "executor.resource.gpu.amount", 1) / each))
+    return max(cpus, _number(spark, "executor.cores", 1) // tasks)
 
 
 def _most_executors(spark: SparkSession) -> int:
@@ -71,7 +80,7 @@ def measure_budget(spark: SparkSession) -> MemoryBudget:
     context, driver = spark.sparkContext, min(machine_memory(), address_space())
     local = is_local(context.master)
     cores = context.defaultParallelism if local else _number(spark, "executor.cores", 1)
-    tasks = max(1, cores // _number(spark, "task.cpus", 1))
+    tasks = max(1, cores // _cores_a_task(spark))
     if trains_in_driver(spark):
         return MemoryBudget(driver, math.inf, math.inf, tasks, local, in_driver=True)
     ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()

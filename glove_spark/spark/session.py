@@ -14,7 +14,7 @@ from pyspark import SparkConf, SparkContext
 from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
-from glove_spark.machine import machine_memory
+from glove_spark.machine import FREED_BYTES, machine_memory
 from glove_spark.spark.delta import delta_settings, has_delta_jars
 from glove_spark.spark.resources import is_local
 from glove_spark.spark.stage import SPARK_FAILURES, root_cause
@@ -35,7 +35,7 @@ _TUNING = {
     "spark.executor.defaultJavaOptions": _COMPILER_OPTIONS,
     # Let workers reuse freed arrays: the system has to zero each fresh page.
     "spark.executorEnv.MALLOC_MMAP_THRESHOLD_": str(32 << 20),
-    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(256 << 20),
+    "spark.executorEnv.MALLOC_TRIM_THRESHOLD_": str(FREED_BYTES),
     # What moves is dense floats and packed integers, which hardly compress.
     "spark.broadcast.compress": "false",
     "spark.shuffle.compress": "false",

@@ -36,6 +36,8 @@ _REMEDIES = {
     "Point PYSPARK_PYTHON at the same version.",
     "worker exited unexpectedly": "A Python worker was killed, most likely for lack of memory. Use "
     "a smaller --dim or --max-vocab or, on a cluster, more --partitions.",
+    "CAST_INVALID_INPUT": "A value does not have the type that --where compares it with. Check "
+    "the condition, or use try_cast in it.",
     "No space left on device": _DISK_FULL,
     "Too many open files": "Spark reached the limit on open files. Raise it with `ulimit -n`.",
     "OutOfMemoryError": "Spark's JVM ran out of memory. Raise spark.driver.memory in local mode, "

@@ -8,7 +8,7 @@ import pyarrow as pa
 from pyspark.sql import Column, DataFrame, SparkSession
 from pyspark.sql import functions as sql
 from pyspark.sql.pandas.types import from_arrow_schema, to_arrow_schema, to_arrow_type
-from pyspark.sql.types import ArrayType
+from pyspark.sql.types import ArrayType, DataType
 
 from glove_spark.arrays import Doubles, as_lists
 from glove_spark.file_types import compression_of
@@ -53,19 +53,38 @@ def vector_column(
     spark: SparkSession, compute: Callable[[pa.Array], Doubles], cells: Column
 ) -> Column:
     """Make ML vectors of a column of bytes. `compute` gives a row for each cell."""
-    import pandas as pd
     from pyspark.ml.linalg import VectorUDT
 
     def as_dense_vectors(values: pa.Array) -> pa.Array:
-        rows = as_lists(compute(values.cast(pa.large_binary())))
+        rows = as_lists(compute(values))
         # The fields of VectorUDT. Type 1 is dense, which has no size and no indices.
         blanks = (pa.nulls(len(rows), kind) for kind in (pa.int32(), pa.list_(pa.int32())))
         fields = [pa.array(np.ones(len(rows), np.int8)), *blanks, rows]
         return pa.StructArray.from_arrays(fields, ["type", "size", "indices", "values"])
 
+    def as_lists_of_one(values: pa.Array) -> pa.Array:
+        # A struct has to be a DataFrame, whose columns would be plain series. A list of one is not.
+        starts = np.arange(len(values) + 1, dtype=np.int32)
+        return pa.ListArray.from_arrays(starts, as_dense_vectors(values))
+
+    if _is_at_least(spark, 4, 2):
+        return arrow_column(spark, as_dense_vectors, VectorUDT(), cells)
+    wrapped = arrow_column(spark, as_lists_of_one, ArrayType(VectorUDT.sqlType()), cells)
+    return _as_vector_type(spark, wrapped[0])
+
+
+def arrow_column(
+    spark: SparkSession, compute: Callable[[pa.Array], pa.Array], kind: DataType, cells: Column
+) -> Column:
+    """Compute a column from one of bytes, on whole Arrow arrays."""
+    import pandas as pd
+
+    def of_arrow(values: pa.Array) -> pa.Array:
+        return compute(values.cast(pa.large_binary()))
+
     udfs: Any = sql
     if _is_at_least(spark, 4, 2):
-        return cast(Column, udfs.arrow_udf(as_dense_vectors, VectorUDT())(cells))
+        return cast(Column, udfs.arrow_udf(of_arrow, kind)(cells))
 
     class Converted(pd.Series):  # type: ignore[misc]
         """Holds Arrow's own form already. Spark would `apply` a conversion to each of its rows."""
@@ -73,14 +92,11 @@ def vector_column(
         def apply(self, *_: object, **__: object) -> "Converted":
             return self
 
-    def as_series(values: pd.Series) -> pd.Series:
-        vectors = as_dense_vectors(pa.array(values, pa.large_binary()))
-        # A struct has to be a DataFrame, whose columns would be plain series. A list of one is not.
-        lists = pa.ListArray.from_arrays(np.arange(len(vectors) + 1, dtype=np.int32), vectors)
-        return Converted(pd.arrays.ArrowExtensionArray(lists.cast(to_arrow_type(kind))))
+    def of_series(values: pd.Series) -> pd.Series:
+        found = compute(pa.array(values, pa.large_binary()))
+        return Converted(pd.arrays.ArrowExtensionArray(found.cast(to_arrow_type(kind))))
 
-    kind = ArrayType(VectorUDT.sqlType())
-    return _as_vector_type(spark, udfs.pandas_udf(as_series, kind)(cells)[0])
+    return cast(Column, udfs.pandas_udf(of_series, kind)(cells))
 
 
 def _as_vector_type(spark: Any, fields: Any) -> Column:

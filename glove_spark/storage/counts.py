@@ -14,7 +14,9 @@ from glove_spark.storage.pairs import PAIRS, PAIRS_SCHEMA, decode, read_pairs, r
 from glove_spark.storage.paths import locate
 from glove_spark.storage.records import CountsManifest
 from glove_spark.storage.stored import Stored, find_stored
+from glove_spark.storage.tokenizers import TOKENS, read_tokenizer
 from glove_spark.storage.vocabulary import VOCABULARY, Vocabulary
+from glove_spark.tokenizer import Tokenizer
 
 if TYPE_CHECKING:
     from pyspark import RDD
@@ -99,8 +101,13 @@ class Counts(Stored[CountsManifest]):
         return self.manifest["triangular"]
 
     def vocabulary(self) -> Vocabulary:
-        batch = self.manifest.get("batch")
-        return Vocabulary.read(self, f"{batch}/{VOCABULARY}" if batch else VOCABULARY)
+        return Vocabulary.read(self, self._in_batch(VOCABULARY))
+
+    def tokenizer(self) -> Tokenizer | None:
+        return read_tokenizer(self, self._in_batch(TOKENS))
+
+    def _in_batch(self, name: str) -> str:
+        return f"{self.manifest['batch']}/{name}" if "batch" in self.manifest else name
 
     def pair_files(self) -> list[Location]:
         return list(self._pair_sizes())

@@ -40,8 +40,8 @@ _SEAL, _CONDEMNED = "_sealed.json", "_condemned"
 # All that this tool, or Spark for it, writes in a data folder. Nothing else is ever deleted.
 _OURS = re.compile(
     rf"{CLAIM}|{_UNPUBLISHED}|{_SEAL}|{COPY}"
-    r"|(batch-[0-9a-f]{16}/)?(vocabulary\.parquet|ledger\.json|\.glove-spark-.*)"
-    r"|((words|contexts)(-velocity)?|rates|costs)\.npy"
+    r"|(batch-[0-9a-f]{16}/)?(vocabulary\.parquet|(ledger|tokens)\.json|\.glove-spark-.*)"
+    r"|((words|contexts)(-velocity)?|vectors|projection|ngrams|rates|costs)\.npy"
     r"|(pairs|batch-[0-9a-f]{16}/words)/"
     r"((_temporary|_delta_log|__magic[^/]*)/.*|\.glove-spark-.*|"
     r"\.?(_SUCCESS|part-\d+-[0-9a-f-]{36}.*\.parquet)(\.crc)?)"

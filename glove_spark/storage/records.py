@@ -35,6 +35,8 @@ class _CountsFacts(TypedDict, total=False):
     tokens_in_vocabulary: int
     long_tokens: int
     skipped: int
+    phrases: int
+    deduped: dict[str, int]
 
 
 class _CountsSizes(_CountsFacts):
@@ -87,6 +89,7 @@ class ModelManifest(_ModelSizes, total=False):
     costs: list[float]
     chosen: dict[str, Any]
     svd: dict[str, Any]
+    subwords: dict[str, int]
     counts: dict[str, Any]
 
 

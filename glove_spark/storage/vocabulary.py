@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from glove_spark.arrays import Ints
+from glove_spark.arrays import Doubles, Ints
 from glove_spark.location import Location
 from glove_spark.storage.stored import Stored
 
@@ -41,3 +41,14 @@ class Vocabulary:
             words, frequencies = (table[key].combine_chunks() for key in ("word", "frequency"))
         # Arrow's other ways to NumPy import pandas, which takes as long as the rest of a query.
         return cls(words, np.from_dlpack(frequencies))
+
+
+def likely(frequencies: Ints) -> Doubles:
+    """Where a file gave no frequencies, guess them by Zipf's law, from the order of its words.
+
+    The last is taken to have been seen 5 times. Rare words fall off faster than 1 / rank.
+    """
+    if frequencies.any():
+        return frequencies.clip(1).astype(float)
+    ranks = np.arange(1, (words := len(frequencies)) + 1)
+    return np.asarray(5 * words / ranks * np.sqrt(words / ranks.clip(min(words, 5000))))

@@ -17,17 +17,21 @@ class WordList(NamedTuple):
     """Present if every line has one."""
 
 
-def read_word_list(file: Location) -> WordList:
-    """Read a word, and perhaps its count, from each line that is not blank."""
+def read_lines(file: Location) -> list[str]:
+    """Read a small file that a setting names."""
     if not file.is_file():
         raise GloveError(f"{file} does not exist, or is not a file. Check the path.")
     try:
         with file.reading() as path:
-            lines = path.read_text(encoding="utf-8-sig").split("\n")
+            return path.read_text(encoding="utf-8-sig").split("\n")
     except UnicodeDecodeError:
         raise GloveError(f"{file} is not UTF-8 text. Save it as UTF-8.") from None
+
+
+def read_word_list(file: Location) -> WordList:
+    """Read a word, and perhaps its count, from each line that is not blank."""
     words, counts = [], []
-    for number, line in enumerate(lines, 1):
+    for number, line in enumerate(read_lines(file), 1):
         if entry := _ENTRY.fullmatch(line):
             words.append(entry[1])
             counts += [int(entry[2])] if entry[2] else []

@@ -1,5 +1,6 @@
 """The training job: stored counts in, a stored model out."""
 
+from collections.abc import Callable
 from dataclasses import asdict, replace
 
 import numpy as np
@@ -8,6 +9,7 @@ from pyspark.sql import SparkSession
 from glove_spark import __version__
 from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid
+from glove_spark.kernels.interface import Kernel
 from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress, Timed
 from glove_spark.settings import TrainSettings
@@ -18,19 +20,30 @@ from glove_spark.storage.draft import Draft, drafting
 from glove_spark.storage.manifest import fingerprint_of
 from glove_spark.storage.model import Model, write_model
 from glove_spark.storage.paths import locate
+from glove_spark.storage.vocabulary import likely
 from glove_spark.training.checkpoints import (
     CHECKPOINT_LAYOUT,
     Checkpoints,
     delete_checkpoints,
     find_checkpoints,
 )
+from glove_spark.training.devices import gpu_memory, kernel_maker, release_gpu, require_gpu_memory
 from glove_spark.training.memory import require_memory, task_arrays
-from glove_spark.training.recipe import Recipe, choose_grid, choose_recipe
+from glove_spark.training.recipe import (
+    Recipe,
+    choose_flattening,
+    choose_grid,
+    choose_objective,
+    choose_recipe,
+)
 from glove_spark.training.rounds import Diverged, State, rounds
 from glove_spark.training.runner import Runner, running
 from glove_spark.training.shards import shard_ids
+from glove_spark.training.tile_cache import Tiling
 from glove_spark.training.warm import WarmStart
-from glove_spark.vectors.publishing import publish_model
+from glove_spark.vectors.combining import combine, fit_projection
+from glove_spark.vectors.publishing import publish_model, with_facts, write_own_vectors
+from glove_spark.vectors.subwords import require_subwords_memory
 
 # A default learning rate that diverges is divided by this, up to this many times.
 _SLOWING, _RETRIES = 10, 2
@@ -53,7 +66,7 @@ def train(
     settings = settings or TrainSettings()
     if not isinstance(counts, Counts):
         counts = Counts.open(counts, spark)
-    settings, start = load_start(spark, settings, progress)
+    settings, start = prepare(spark, settings, progress)
     fingerprint = model_fingerprint(counts.batch.name, settings, start)
     with drafting(locate(out, spark), "model", overwrite, fingerprint) as draft:
         model = draft_model(spark, counts, draft, settings, start, progress)
@@ -62,10 +75,12 @@ def train(
     return model
 
 
-def load_start(
+def prepare(
     spark: SparkSession, settings: TrainSettings, progress: Progress
 ) -> tuple[TrainSettings, WarmStart | None]:
-    """Return the settings with their dimension filled in, and the vectors of ``--init``."""
+    """Check the device. Return the settings with their dimension, and the vectors of ``--init``."""
+    if settings.device == "cuda":
+        gpu_memory(spark)
     if not settings.init:
         return replace(settings, dim=settings.get_dim()), None
     start = WarmStart.load(settings.init, spark, progress)
@@ -79,8 +94,9 @@ def load_start(
 
 def model_fingerprint(counts: str, settings: TrainSettings, start: WarmStart | None) -> str:
     """Fingerprint a training job. `counts` is their folder's name, which is never reused."""
+    decisive = asdict(replace(settings, device="cpu"))  # One device continues the other's job.
     return fingerprint_of(
-        __version__, CHECKPOINT_LAYOUT, counts, asdict(settings), start and start.fingerprint
+        __version__, CHECKPOINT_LAYOUT, counts, decisive, start and start.fingerprint
     )
 
 
@@ -90,7 +106,12 @@ def choose_fitting_grid(
     """Choose the grid, and refuse if the session has not the memory for it."""
     economize_addresses(spark)
     grid = choose_grid(settings, words, pairs, training_slots(spark))
-    require_memory(grid, settings.get_dim(), measure_budget(spark), task_arrays(settings, pairs))
+    budget = measure_budget(spark)
+    require_memory(grid, settings.get_dim(), budget, task_arrays(settings, pairs))
+    if settings.device == "cuda":
+        require_gpu_memory(grid, settings, pairs, gpu_memory(spark))
+    if settings.subwords:
+        require_subwords_memory(words, settings.get_dim(), budget.driver)
     return grid
 
 
@@ -116,8 +137,10 @@ def draft_model(
     if known:
         progress.note(f"{len(known.ids):,} of {counts.words:,} words start from {settings.init}")
     vocabulary, progress = counts.vocabulary(), Timed(progress)
-    with running(spark, counts, grid, settings, progress) as runner, checkpoints:
-        recipe = choose_recipe(settings, grid, runner.lay_out())
+    size = counts.manifest["total"], counts.stored_pairs
+    objective = choose_objective(settings, *size)
+    with running(spark, counts, Tiling(grid, objective), progress) as runner, checkpoints:
+        recipe = choose_recipe(settings, grid, objective, runner.lay_out())
         with progress.stage("Training", "epoch"):
             if known and settings.anchor:
                 for key, ids in shard_ids(grid, recipe.dim).items():
@@ -126,8 +149,9 @@ def draft_model(
             recipe = replace(
                 recipe, learning_rate=checkpoints.learning_rate or recipe.learning_rate
             )
+            make_kernel = kernel_maker(settings, recipe)
             state = checkpoints.resume(recipe) or State.start(recipe, known)
-            while not _fit(recipe, state, runner, checkpoints, least_rate, progress):
+            while not _fit(recipe, state, runner, make_kernel, checkpoints, least_rate, progress):
                 recipe = replace(recipe, learning_rate=recipe.learning_rate / _SLOWING)
                 progress.note(
                     f"Training diverged. Starting again at rate {recipe.learning_rate:.3g}"
@@ -135,14 +159,27 @@ def draft_model(
                 del state  # Two might not fit in memory.
                 state = State.start(recipe, known)
     state.model.stop()
-    costs = state.costs(recipe)
+    if settings.device == "cuda":
+        release_gpu(spark)
+    costs, sides, dim = state.costs(recipe), state.model.parameters, recipe.dim
+    files = write_model(draft.data, vocabulary, counts.tokenizer(), dim, map(sides, (0, 1)))
+    projection = start.projection if start and settings.combine != "sum" else None
+    if projection is None and (flattening := choose_flattening(settings, *size)):
+        projection = fit_projection(sides, dim, likely(vocabulary.frequencies), flattening)
+    if projection is not None or settings.subwords:
+        vectors = combine(sides, counts.words, dim, projection)
+        del state, sides  # Subwords need their memory.
+        own = write_own_vectors(
+            draft.data, vocabulary, vectors, projection, settings.subwords, progress
+        )
+        files = with_facts(files, own)
     facts = {
-        **write_model(draft.data, vocabulary, recipe.dim, map(state.model.parameters, (0, 1))),
+        **files,
         "epochs": len(costs),
         "cost": costs[-1],
         "costs": costs,
         "settings": asdict(settings),
-        "chosen": recipe.describe(),
+        "chosen": recipe.describe() | {"combine": "sum" if projection is None else "balanced"},
         "seconds": progress.seconds,
         "counts": counts.summary(recipe.pairs),
     }
@@ -159,6 +196,7 @@ def _fit(
     recipe: Recipe,
     state: State,
     runner: Runner,
+    make_kernel: Callable[[int], Kernel],
     checkpoints: Checkpoints,
     least_rate: float,
     progress: Progress,
@@ -170,7 +208,7 @@ def _fit(
         progress.skip(done // steps)
     progress.advance(done // steps, len(state.rates) // steps)
     try:
-        for _ in rounds(recipe, state, runner, checkpoints.wait):
+        for _ in rounds(recipe, state, runner, checkpoints.wait, make_kernel):
             if not state.finished:
                 checkpoints.offer(recipe, state)
             if len(state.step_costs) % steps == 0:

@@ -29,13 +29,13 @@ class LocalRunner:
         self._constants: dict[ShardKey, Values] = {}
 
     def lay_out(self) -> Histogram:
-        (grid, x_max, alpha), counts, threads = self._tiling, self._counts, self._threads
+        (grid, objective), counts, threads = self._tiling, self._counts, self._threads
         self._folder.mkdir()
         with self._progress.stage("Laying out tiles", "pair"):
             rows = read_ahead(counts.rows(self._progress))
             dealt = map_ahead(Dealer(grid, counts.triangular), rows, threads)
             sizes = counts.stored_pairs, grid.partitions
-            histogram = assemble(dealt, grid, x_max, alpha, self._folder, threads, *sizes)
+            histogram = assemble(dealt, grid, objective, self._folder, threads, *sizes)
         self._files = TileFiles(self._folder, grid, machine_memory() // 2)
         return histogram
 

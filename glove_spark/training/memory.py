@@ -33,17 +33,17 @@ def driver_bytes(grid: Grid, dim: int) -> int:
 def local_bytes(grid: Grid, dim: int, threads: int, arrays: int = 3) -> int:
     """Size a driver that trains the partitions itself, and sums their changes."""
     sums = model_bytes(grid.words.ids, dim) // 2 * (grid.partitions > 1)
-    replicas = _stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
+    replicas = stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
     return driver_bytes(grid, dim) + sums + replicas * min(threads, grid.partitions)
 
 
-def _stripe_rows(grid: Grid) -> int:
+def stripe_rows(grid: Grid) -> int:
     return sum(math.ceil(axis.ids / axis.stripes) for axis in grid)
 
 
 def sent_bytes(grid: Grid, dim: int) -> int:
     """Size a partition's two stripes as they are sent."""
-    return _stripe_rows(grid) * Columns(dim).packed_bytes(precision_of(grid).model)
+    return stripe_rows(grid) * Columns(dim).packed_bytes(precision_of(grid).model)
 
 
 def task_arrays(settings: TrainSettings, pairs: int) -> int:
@@ -53,7 +53,7 @@ def task_arrays(settings: TrainSettings, pairs: int) -> int:
 
 def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
     """Size a training task: its stripes as they came, and its `task_arrays`."""
-    stripes = sent_bytes(grid, dim) + _stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
+    stripes = sent_bytes(grid, dim) + stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
     return PYTHON_BYTES + stripes + min(stripes // 2, 6 * SHARD_BYTES)
 
 

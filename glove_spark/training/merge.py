@@ -1,5 +1,7 @@
 """The model on the driver, and how the partitions' changes are averaged into it."""
 
+from bisect import bisect_left
+
 import numpy as np
 
 from glove_spark.arrays import Floats
@@ -49,15 +51,18 @@ class Merger:
                 model.arrays[f"{name}-velocity"] = at.packed_zeros(len(cold), kinds.change)
         return model
 
-    def parameters(self, side: int) -> Floats:
-        """Return the vectors by id, with the biases as a last column."""
+    def parameters(self, side: int, span: slice = slice(None)) -> Floats:
+        """Return the vectors of some consecutive ids, with the biases as a last column."""
         rows, at = self.arrays[SIDES[side]], Columns(self._dim)
         if rows.dtype == np.float32:  # A lone partition's, so they are in order too.
-            return rows[:, at.parameters]
-        found = np.empty((len(rows), at.parameters.stop), np.float32)
+            return rows[span, at.parameters]
+        start, stop, _ = span.indices(len(rows))
+        found = np.empty((stop - start, at.parameters.stop), np.float32)
         for key, ids in self.shard_ids.items():
-            if key.side == side:
-                found[as_slice(ids)] = parameters_of(self.shard(key), self._dim)
+            within = slice(bisect_left(ids, start), bisect_left(ids, stop))
+            if key.side == side and (own := ids[within]):
+                places = slice(own.start - start, own[-1] - start + 1, own.step)
+                found[places] = parameters_of(self.shard(key)[within], self._dim)
         return found
 
     def is_finite(self) -> bool:

@@ -4,19 +4,23 @@ import math
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from glove_spark.errors import GloveError
 from glove_spark.kernels.grid import Grid, make_grid, squarest
 from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.row_sums import Targets
 from glove_spark.kernels.sizes import Precision, precision_of
-from glove_spark.kernels.tiles import weights_of
 from glove_spark.settings import Optimizer, TrainSettings
 
 UNSEEN_SAMPLES = 256
 """Contexts tried for each word in an epoch, in search of unseen pairs."""
 
 _LEAST_PAIRS_A_PARTITION = 2_000_000
-_LEAST_PAIRS_FOR_ROW_ADAM = 16_000_000
+_MANY_PAIRS = 16_000_000
+_MIDDLING_TOTAL, _LARGE_TOTAL = 150e6, 800e6
+"""Sums of all counts: those of about 20 and 120 million tokens, at the default window."""
 _VISIT_SCALE = 10.0
 _MOST_EPOCHS_BETWEEN_VISITS = 15
 _OUTLIER = math.log(100)
@@ -33,6 +37,7 @@ class Recipe:
     """Every number that decides a training run."""
 
     grid: Grid
+    objective: Objective
     pairs: int
     dim: int
     epochs: int
@@ -73,6 +78,7 @@ class Recipe:
             "partitions": self.grid.partitions,
             "stripes": [axis.stripes for axis in self.grid],
             "blocks": self.grid.blocks,
+            **self.objective._asdict(),
             **{name: getattr(self, name) for name in names},
             "unseen_count": math.exp(self.targets.unseen_log),
         }
@@ -100,8 +106,33 @@ def choose_optimizer(settings: TrainSettings, pairs: int) -> Optimizer:
     """Row-adam is several times as fast. On small counts time is no matter, and Adam is as good."""
     # A rate that was given is Adam's, and --l2 0 asks for the paper's objective on every cell.
     may_choose = settings.l2 != 0 and not settings.learning_rate
-    is_large = pairs >= _LEAST_PAIRS_FOR_ROW_ADAM
+    is_large = pairs >= _MANY_PAIRS
     return settings.optimizer or ("row-adam" if may_choose and is_large else "adam")
+
+
+def largeness(total: float, pairs: int) -> float:
+    """Place counts from 0, for a small or middling corpus, to 1 for a large one."""
+    along = math.log(total / _MIDDLING_TOTAL) / math.log(_LARGE_TOTAL / _MIDDLING_TOTAL)
+    return round(min(max(along, 0), 1), 2) if pairs >= _MANY_PAIRS else 0
+
+
+def choose_objective(settings: TrainSettings, total: float, pairs: int) -> Objective:
+    """In a large corpus even light cells are reliable, so they get more of the weight."""
+    paper, is_own = Objective(), settings.l2 != 0
+    large = largeness(total, pairs) * is_own
+    return Objective(
+        _given(settings.x_max, paper.x_max * 10**large),
+        _given(settings.alpha, paper.alpha - 0.15 * large),
+        _given(settings.discount, 0.4 if is_own and pairs >= _MANY_PAIRS else 0.0),
+    )
+
+
+def choose_flattening(settings: TrainSettings, total: float, pairs: int) -> float | None:
+    """Say how far to flatten the balanced vectors, or return None for plain sums."""
+    is_default = settings.l2 != 0 and pairs >= _MANY_PAIRS and not settings.init
+    if settings.combine == "balanced" or (is_default and not settings.combine):
+        return 0.25 + 0.3 * largeness(total, pairs)
+    return None
 
 
 def least_share(settings: TrainSettings, pairs: int) -> float:
@@ -118,31 +149,37 @@ def _is_squarish(partitions: int) -> bool:
     return wide <= 3 * narrow
 
 
-def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> Recipe:
+def choose_recipe(
+    settings: TrainSettings, grid: Grid, objective: Objective, histogram: Histogram
+) -> Recipe:
     """Choose the rest, once the cells have been seen."""
     pairs = histogram.cells
     # One cell, or a cell and its mirror image, must not set the scale of all the others.
-    low = histogram.log_at(min(max(2, pairs // 100), pairs // 2))
-    high = histogram.log_at(max(pairs - 3, pairs // 2))
+    ranks = min(max(2, pairs // 100), pairs // 2), max(pairs - 3, pairs // 2)
+    low, high = (float(objective.targets(histogram.log_at(rank))) for rank in ranks)
     margin = _OUTLIER if settings.l2 != 0 else math.inf
-    logs = histogram.logs.clip(low - margin, high + margin)
-    weights = histogram.sizes * weights_of(histogram.logs, settings.x_max, settings.alpha)
+    logs = objective.targets(histogram.logs).clip(low - margin, high + margin)
+    weights = histogram.sizes * objective.weights(histogram.logs)
     if (weight := float(weights.sum())) < 1e-30 * pairs:
         raise GloveError("Every count has a weight of zero. Lower --x-max or --alpha.")
     # Both penalties are measured in cells of average weight, and stay small beside a word's cells.
     cell, cells_a_word = weight / pairs, pairs / grid.words.ids
-    l2 = _given(settings.l2, cell * min(10, cells_a_word / 50))
+    large = largeness(float((histogram.sizes * np.exp(histogram.logs)).sum()), pairs)
+    l2 = _given(settings.l2, cell * min(10, cells_a_word / 50) * 0.3**large)
     optimizer = choose_optimizer(settings, pairs)
-    unseen_cells = min(800 if optimizer == "row-adam" else 600, 2 * cells_a_word)
+    unseen_cells = min(800 if optimizer == "row-adam" else 600, 2 * cells_a_word) * 2**large
     unseen_weight = _given(settings.unseen_weight, cell * unseen_cells if l2 else 0.0)
     unseen_pair_weight = unseen_weight / max(grid.words.ids, UNSEEN_SAMPLES)
     unseen_total = unseen_pair_weight * (grid.words.ids**2 - pairs)
     unseen_log = low + math.log(0.3)
+    if pairs >= _MANY_PAIRS:  # A higher mean lowers the first predictions, which scores better.
+        unseen_total = 0.0
     mean_log = float((weights * logs).sum() + unseen_total * unseen_log) / (weight + unseen_total)
     # 0 for a lone partition, and nearer to 1 the more replicas a row's change is averaged over.
     damping = 1 - 1 / math.sqrt(grid.partitions)
     return Recipe(
         grid=grid,
+        objective=objective,
         pairs=pairs,
         dim=settings.get_dim(),
         epochs=settings.epochs,
@@ -151,7 +188,7 @@ def choose_recipe(settings: TrainSettings, grid: Grid, histogram: Histogram) -> 
         seed=settings.seed,
         optimizer=optimizer,
         learning_rate=_given(
-            settings.learning_rate, _learning_rate(settings, grid, pairs, damping)
+            settings.learning_rate, _learning_rate(settings, grid, pairs, damping, large)
         ),
         momentum=0.6 * damping if grid.has_momentum else 0.0,
         precision=precision_of(grid),
@@ -169,7 +206,9 @@ def _given(value: float | None, default: float) -> float:
     return default if value is None else value
 
 
-def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: float) -> float:
+def _learning_rate(
+    settings: TrainSettings, grid: Grid, pairs: int, damping: float, large: float
+) -> float:
     """Rates were tuned at 960 steps. Fewer steps must be longer, and so must averaged ones."""
     if (optimizer := choose_optimizer(settings, pairs)) == "sgd":
         return 0.5  # It diverges near 1, however few the steps.
@@ -178,7 +217,7 @@ def _learning_rate(settings: TrainSettings, grid: Grid, pairs: int, damping: flo
         # Without momentum long steps oscillate, which averaging damps, and few epochs cannot mend.
         calm = 0.75 / root * min(settings.epochs / 15, 15 / settings.epochs) ** 0.2
         calm *= min(4 / 3, grid.partitions ** (1 / 12))
-        rate = min(0.0075 * max(root, 7) * min(1.5, haste), calm)
+        rate = min(0.0075 * max(root, 7) * 0.7**large * min(1.5, haste), calm)
     else:  # A longer vector needs less of each number.
         rate = 0.1 * min(2, haste * (50 / root**2) ** 0.25) * (1 + damping / 3)
     # A step must not outgrow the vector, least of all where few cells are there to steady it.

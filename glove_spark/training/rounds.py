@@ -12,6 +12,8 @@ from numpy.typing import NDArray
 
 from glove_spark.arrays import Floats
 from glove_spark.errors import GloveError
+from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.interface import Kernel
 from glove_spark.kernels.sizes import wave_shards
 from glove_spark.threads import map_ahead
 from glove_spark.training.merge import Merger
@@ -64,7 +66,11 @@ class State:
 
 
 def rounds(
-    recipe: Recipe, state: State, runner: Runner, before_merge: Callable[[], None] = lambda: None
+    recipe: Recipe,
+    state: State,
+    runner: Runner,
+    before_merge: Callable[[], None] = lambda: None,
+    make_kernel: Callable[[int], Kernel] = CpuKernel,
 ) -> Iterator[None]:
     """Train `state` to the end, and yield after each round that left it sound.
 
@@ -90,7 +96,7 @@ def rounds(
         until = min(done + recipe.steps_per_round, len(rates))
         # The first change is unlike the later ones, and the last should not be overshot.
         momentum = recipe.momentum if done > 0 and until < len(rates) else 0.0
-        work = Training(recipe, Round(done, rates[done:until]))
+        work = Training(recipe, Round(done, rates[done:until]), make_kernel)
         with np.errstate(all="ignore"):  # Divergence is reported below.
             means = runner.run(work, [COSTS, *model.shard_ids])
             merging = partial(merge, momentum, until == len(rates))

@@ -8,10 +8,8 @@ from typing import Protocol
 
 from pyspark.sql import SparkSession
 
-from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
 from glove_spark.progress import Progress
-from glove_spark.settings import TrainSettings
 from glove_spark.spark.handles import driver_scratch
 from glove_spark.spark.resources import task_slots, trains_in_driver
 from glove_spark.storage.counts import Counts
@@ -45,13 +43,10 @@ class Runner(Protocol):
 
 @contextmanager
 def running(
-    spark: SparkSession, counts: Counts, grid: Grid, settings: TrainSettings, progress: Progress
+    spark: SparkSession, counts: Counts, tiling: Tiling, progress: Progress
 ) -> Iterator[Runner]:
     """Lend the session to one job, and clear its scratch files afterwards."""
-    name, tiling = (
-        f"glove-spark-{secrets.token_hex(8)}",
-        Tiling(grid, settings.x_max, settings.alpha),
-    )
+    name = f"glove-spark-{secrets.token_hex(8)}"
     runner: Runner
     if trains_in_driver(spark):
         folder = Path(driver_scratch(spark), name)

@@ -15,6 +15,7 @@ from pyspark import Broadcast
 
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import TiledCells, assemble
 from glove_spark.training.shards import Shard, ShardKey, Values, Work, by_side
@@ -27,8 +28,7 @@ class Tiling(NamedTuple):
     """All that decides the tiles of some counts."""
 
     grid: Grid
-    x_max: float
-    alpha: float
+    objective: Objective
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,8 @@ class WarmStart:
     sides: list[Floats]
     """The word and context rows of a model, biases included, or else only their sums."""
     fingerprint: str
+    projection: Floats | None = None
+    """The model's own. With the same again, the new vectors can be compared with the old."""
 
     @classmethod
     def load(
@@ -45,6 +47,7 @@ class WarmStart:
             Lexicon(model.vocabulary().words.to_pylist()),
             sides if model.predicts_counts else [sides[0][:, :-1]],
             model.data.name,
+            model.optional("projection"),
         )
 
     @property

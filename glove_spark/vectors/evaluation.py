@@ -1,7 +1,8 @@
 """Scoring vectors on analogies and word similarity.
 
 Words are found as queries find them, and an answer is right in any case. Only questions whose words
-are all known are scored; coverage says how many those are.
+are all known are scored; coverage says how many those are. With subwords, a second set of scores
+also has those with unseen words, unless that is the answer of an analogy.
 """
 
 import math
@@ -22,7 +23,7 @@ from glove_spark.vectors.files import is_vector_file
 from glove_spark.vectors.fit import measure_fit
 from glove_spark.vectors.lexicon import Lexicon
 from glove_spark.vectors.questions import Question, read_analogies, read_similarities
-from glove_spark.vectors.vectors import Vectors
+from glove_spark.vectors.vectors import Vectors, unit
 
 Scores = dict[str, Any]
 
@@ -45,20 +46,25 @@ def evaluate(
     analogies, similarity = map(as_list, (analogies, similarity))
     questions = [read_analogies(path) for path in analogies]
     ratings = [read_similarities(path) for path in similarity]
-    scorer = _Scorer(
-        vectors if isinstance(vectors, Vectors) else Vectors.load(vectors, progress=progress),
-        max_vocab,
-    )
-    scores: dict[str, Any] = {
-        "analogies": [
-            {"file": str(path), **scorer.analogies(sections)}
-            for path, sections in zip(analogies, questions, strict=True)
-        ],
-        "similarity": [
-            {"file": str(path), **scorer.similarity(pairs)}
-            for path, pairs in zip(similarity, ratings, strict=True)
-        ],
-    }
+    loaded = vectors if isinstance(vectors, Vectors) else Vectors.load(vectors, progress=progress)
+
+    def score(scorer: _Scorer) -> Scores:
+        return {
+            "analogies": [
+                {"file": str(path), **scorer.analogies(sections)}
+                for path, sections in zip(analogies, questions, strict=True)
+            ],
+            "similarity": [
+                {"file": str(path), **scorer.similarity(pairs)}
+                for path, pairs in zip(similarity, ratings, strict=True)
+            ],
+        }
+
+    scores = score(scorer := _Scorer(loaded, max_vocab))
+    if loaded.subwords:
+        asked = (word for one in questions for part in one.values() for q in part for word in q)
+        scorer.add_unseen({*asked, *(word for one in ratings for pair in one for word in pair[:2])})
+        scores["with_unseen"] = score(scorer)
     if counts is not None:
         if isinstance(vectors, Vectors) or (
             not isinstance(vectors, Model) and is_vector_file(locate(vectors))
@@ -76,12 +82,29 @@ class _Scorer:
         self._directions = vectors.directions[:max_vocab]
         self._lexicon = Lexicon(vectors.words[:max_vocab])
         self._spelling = self._lexicon.spellings()
+        self._vectors, self._unseen, self._unseen_ids = (
+            vectors,
+            self._directions[:0],
+            dict[str, int](),
+        )
+
+    def add_unseen(self, words: set[str]) -> None:
+        """Give ids and subwords' vectors to the unknown ones, which are no candidates."""
+        unseen = sorted(word for word in words if self._lexicon.find(word) is None)
+        self._unseen_ids = {word: n for n, word in enumerate(unseen, len(self._directions))}
+        self._unseen = unit(self._vectors.unseen(unseen))
+        self._spelling = np.r_[self._spelling, np.array([*self._unseen_ids.values()], int)]
+
+    def _rows(self, ids: Ints) -> Floats:
+        rows, is_unseen = self._directions.take(ids, 0, mode="clip"), ids >= len(self._directions)
+        rows[is_unseen] = self._unseen[ids[is_unseen] - len(self._directions)]
+        return rows
 
     def _find(self, words: list[str], width: int) -> tuple[Ints, Any]:
         """Take words in rows of `width`. Return the rows that are all known, as ids and flags."""
-        found = map(self._lexicon.find, words)
+        found = (self._unseen_ids.get(word) or self._lexicon.find(word) for word in words)
         ids = np.array([-1 if own is None else own for own in found], int).reshape(-1, width)
-        known = (ids >= 0).all(axis=1)
+        known = (ids >= 0).all(axis=1) & (ids[:, 3:] < len(self._directions)).all(axis=1)
         return ids[known], known
 
     def analogies(self, sections: dict[str, list[Question]]) -> Scores:
@@ -116,7 +139,7 @@ class _Scorer:
 
     def similarity(self, pairs: list[tuple[str, str, float]]) -> Scores:
         ids, known = self._find([word for pair in pairs for word in pair[:2]], 2)
-        firsts, seconds = self._directions[ids.T]
+        firsts, seconds = self._rows(ids.T)
         cosines = np.einsum("ij,ij->i", firsts, seconds, dtype=np.float64)
         ratings = np.array([pair[2] for pair in pairs])[known]
         return {
@@ -133,11 +156,11 @@ class _Scorer:
         Test sets reuse a few hundred words, so each one's cosines are worked out only once.
         """
         used, rows = np.unique(questions, return_inverse=True)
-        probes, rows = self._directions[used], rows.reshape(-1, 3)
+        probes, rows = self._rows(used), rows.reshape(-1, 3)
         used = self._spelling[used]
         best, answers = np.full((2, len(rows)), -np.inf, np.float32), np.full((2, len(rows)), -1)
         for start in range(0, len(self._directions) if len(rows) else 0, _CANDIDATES_AT_ONCE):
-            span = slice(start, start + _CANDIDATES_AT_ONCE)
+            span = slice(start, min(start + _CANDIDATES_AT_ONCE, len(self._directions)))
             cosines = probes @ self._directions[span].T
             for method, table in enumerate((cosines, (1 + cosines) / 2)):
                 found = best[method], answers[method]

@@ -13,10 +13,9 @@ from glove_spark.arrays import Doubles, Floats, Ints
 from glove_spark.errors import GloveError
 from glove_spark.kernels.jit import inline, kernel
 from glove_spark.kernels.layout import Columns
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.simd import as_rows, load, total
-from glove_spark.kernels.tiles import weights_of
-from glove_spark.settings import TrainSettings
 from glove_spark.storage.counts import Counts
 from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.summing import summed_rows
@@ -75,16 +74,16 @@ class Predictor(NamedTuple):
 def measure_fit(model: Model, counts: Counts) -> dict[str, Any]:
     """Entropies are in nats. They are means over words, plain and weighted by X_i."""
     predictor = Predictor.of(model, counts)
-    settings = model.manifest.get("settings", {})
-    x_max, alpha = (settings.get(name, getattr(TrainSettings, name)) for name in ("x_max", "alpha"))
+    used = model.manifest.get("settings", {}) | model.manifest.get("chosen", {})
+    objective = Objective(**{name: used[name] for name in Objective._fields if name in used})
     sums, sides = (
         np.zeros((counts.words, 5)),
         (as_rows(predictor.words), as_rows(predictor.contexts)),
     )
     for rows in summed_rows(counts):
         logs = np.log(rows.counts)
-        weights = weights_of(logs, x_max, alpha)
-        _add_rows(rows, logs, weights, counts.triangular, *sides, predictor.known, sums)
+        terms = logs, objective.targets(logs), objective.weights(logs)
+        _add_rows(rows, *terms, counts.triangular, *sides, predictor.known, sums)
     if not len(ids := np.flatnonzero(sums[:, _COUNT])):
         raise GloveError(f"{counts.root} has no pair of words that {model.root} knows.")
     ids = ids[:: math.ceil(len(ids) * counts.words / _MOST_SCORES)]
@@ -103,11 +102,13 @@ def measure_fit(model: Model, counts: Counts) -> dict[str, Any]:
 
 
 @inline
-def _add_cell(sums: Doubles, score: float, count: float, log: float, weight: float) -> None:
+def _add_cell(
+    sums: Doubles, score: float, count: float, log: float, target: float, weight: float
+) -> None:
     sums[_COUNT] += count
     sums[_COUNT_LOG] += count * log
     sums[_COUNT_SCORE] += count * score
-    sums[_COST] += weight * (score - log) ** 2
+    sums[_COST] += weight * (score - target) ** 2
     sums[_CELLS] += 1
 
 
@@ -115,6 +116,7 @@ def _add_cell(sums: Doubles, score: float, count: float, log: float, weight: flo
 def _add_rows(
     rows: Rows,
     logs: Doubles,
+    targets: Doubles,
     weights: Doubles,
     mirror: bool,
     words: Any,
@@ -127,7 +129,7 @@ def _add_rows(
             j, count = rows.contexts[at], rows.counts[at]
             if known[i] and known[j]:
                 score = total(load(words, i) * load(contexts, j))
-                _add_cell(sums[i], score, count, logs[at], weights[at])
+                _add_cell(sums[i], score, count, logs[at], targets[at], weights[at])
                 if mirror and i != j:
                     score = total(load(words, j) * load(contexts, i))
-                    _add_cell(sums[j], score, count, logs[at], weights[at])
+                    _add_cell(sums[j], score, count, logs[at], targets[at], weights[at])

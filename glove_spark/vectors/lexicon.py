@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from glove_spark.arrays import Ints
 from glove_spark.errors import GloveError
-from glove_spark.tokenizer import Tokenizer
+from glove_spark.tokenizer import fold, fold_all
 
 if TYPE_CHECKING:
     from glove_spark.kernels.word_table import WordTable
@@ -37,16 +37,21 @@ class Lexicon:
         from glove_spark.kernels.word_table import WordTable  # Single queries need no numba.
 
         words = pa.array(self._words, pa.large_string())
-        return WordTable(words), WordTable(Tokenizer.fold_all(words))
+        return WordTable(words), WordTable(fold_all(words))
 
     @cached_property
     def _folded_ids(self) -> dict[str, int]:
-        return _first_ids(list(map(Tokenizer.fold, self._words)))
+        return _first_ids(list(map(fold, self._words)))
+
+    @cached_property
+    def has_capitals(self) -> bool:
+        """Whether it tells cases apart. A stray marker such as ``UNK`` does not show that."""
+        return sum(word != word.lower() for word in self._words) > len(self._words) / 1000
 
     def find(self, word: str) -> int | None:
         if word in self._ids:
             return self._ids[word]
-        folded = Tokenizer.fold(word)
+        folded = fold(word)
         return self._ids[folded] if folded in self._ids else self._folded_ids.get(folded)
 
     def find_all(self, words: pa.Array) -> Ints:
@@ -54,14 +59,18 @@ class Lexicon:
         (exact, any_case), words = self._tables, words.cast(pa.large_binary())
         ids = exact.find(words)
         missing = np.flatnonzero(ids < 0)
-        folded = Tokenizer.fold_all(words.take(missing).view(pa.large_string()))
+        folded = fold_all(words.take(missing).view(pa.large_string()))
         lowered = exact.find(folded)
         ids[missing] = np.where(lowered < 0, any_case.find(folded), lowered)
         return ids
 
+    def spell(self, unseen: pa.LargeStringArray) -> pa.LargeStringArray:
+        """Spell new words as the known ones are, so that they share their n-grams."""
+        return unseen if self.has_capitals else fold_all(unseen)
+
     def spellings(self) -> Ints:
         """Return, for each word, the id of the first that differs from it only in case."""
-        return np.array([self._folded_ids[Tokenizer.fold(word)] for word in self._words])
+        return np.array([self._folded_ids[fold(word)] for word in self._words])
 
     def id(self, word: str) -> int:
         if (found := self.find(word)) is not None:
@@ -71,7 +80,7 @@ class Lexicon:
         raise GloveError(f"{word[:60]!r} is not among the {len(self._words):,} words. {advice}")
 
     def _close_to(self, word: str) -> list[str]:
-        typed = Tokenizer.fold(word)
+        typed = fold(word)
         letters = set(typed)
         alike = [  # difflib is slow, so most words are ruled out first.
             other

@@ -2,34 +2,42 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import ArrayLike
 
 from glove_spark.arrays import Floats, Ints
 from glove_spark.errors import GloveError
 from glove_spark.location import PathLike
+from glove_spark.machine import THREADS
 from glove_spark.progress import SILENT, Progress
+from glove_spark.settings import EmbedSettings, Weights
 from glove_spark.storage.arrays import drop_pages
-from glove_spark.storage.model import SIDES, Model
+from glove_spark.storage.model import Model
 from glove_spark.storage.paths import locate
+from glove_spark.storage.vocabulary import likely
+from glove_spark.texts import as_documents, without_nulls
 from glove_spark.threads import map_ahead
+from glove_spark.tokenizer import Tokenizer
 from glove_spark.vectors.files import is_vector_file, read_vectors
 from glove_spark.vectors.lexicon import Lexicon
+from glove_spark.vectors.subwords import Subwords
 
 if TYPE_CHECKING:
     from pyspark.sql import SparkSession
+
+    from glove_spark.vectors.embedding import Embedder
 
 Neighbors = list[tuple[str, float]]
 """Words with their cosines, nearest first."""
 
 _ROWS_AT_ONCE = 2048
 _QUERIES_AT_ONCE = 1024
-_THREADS = min(4, os.cpu_count() or 1)
 _TINY = np.finfo(np.float32).tiny
 
 
@@ -41,6 +49,10 @@ class Vectors:
 
     def __init__(self, words: list[str], array: Floats) -> None:
         self.words, self.lexicon = words, Lexicon(words)
+        self.frequencies: Ints = np.zeros(len(words), np.int64)
+        """All zero, unless a model knows them."""
+        self.subwords: Subwords | None = None
+        self._embedders: dict[str, Embedder] = {}
         self._terms = [array]
         self._rows: Ints | None = None
         """Where each word is in the terms, if they are in another order."""
@@ -62,12 +74,23 @@ class Vectors:
             if is_vector_file(location):
                 return cls(*read_vectors(location, progress=progress))
             source = Model.open(source, spark)
-        loading = map_ahead(source.parameters, SIDES, threads=2)  # Each is read for its checksum.
-        vocabulary, terms = source.vocabulary(), [side[:, :-1] for side in loading]
+        vocabulary, terms = source.vocabulary(), source.terms()
         order = vocabulary.by_frequency()
         words, is_sorted = vocabulary.words.to_pylist(), (np.diff(order) == 1).all()
         vectors = cls(words if is_sorted else [words[own] for own in order.tolist()], terms[0])
         vectors._terms, vectors._rows = terms, None if is_sorted else order
+        vectors.frequencies = vocabulary.frequencies[order]
+        if (ngrams := source.optional("ngrams")) is not None:
+            vectors.subwords = Subwords(ngrams)
+        if tokenizer := source.tokenizer():
+            vectors.tokenizer = tokenizer
+        return vectors
+
+    def in_memory(self) -> Vectors:
+        """Return a copy that needs no file."""
+        vectors = copy(self)
+        vectors._terms, vectors._rows, vectors._embedders = [vectors.array], None, {}
+        vectors.subwords = self.subwords and Subwords(self.subwords.table.copy())
         return vectors
 
     def __len__(self) -> int:
@@ -80,11 +103,16 @@ class Vectors:
         return self.lexicon.find(word) is not None
 
     def __getitem__(self, word: str) -> Floats:
-        return self._take(self.lexicon.id(word))
+        return np.asarray(self._look_up([word])[0][0])
 
     @property
     def dim(self) -> int:
         return int(self._terms[0].shape[1])
+
+    @cached_property
+    def tokenizer(self) -> Tokenizer:
+        """A model's own. A file has none, and gets the default, in the case of its words."""
+        return Tokenizer(keep_case=self.lexicon.has_capitals)
 
     @cached_property
     def array(self) -> Floats:
@@ -99,11 +127,11 @@ class Vectors:
     @cached_property
     def directions(self) -> Floats:
         """The vectors scaled to length 1, so that a dot product is a cosine. Zero stays zero."""
-        return _unit(self.array)
+        return unit(self.array)
 
     def similarity(self, first: str, second: str) -> float:
         """Return the cosine of two words."""
-        return float(_unit(self[first]) @ _unit(self[second]))
+        return float(unit(self[first]) @ unit(self[second]))
 
     def neighbors(self, word: str, top: int = 10) -> Neighbors:
         """List the nearest other words."""
@@ -111,20 +139,53 @@ class Vectors:
 
     def analogy(self, a: str, b: str, c: str, top: int = 5) -> Neighbors:
         """Answer "`a` is to `b` as `c` is to what?", by 3CosAdd."""
-        ids = [self.lexicon.id(word) for word in (a, b, c)]
-        to_a, to_b, to_c = _unit(self._take(np.array(ids)))
+        points, ids = self._look_up([a, b, c])
+        to_a, to_b, to_c = unit(points)
         return self._search((to_b - to_a + to_c)[None], [ids], top)[0]
 
     def nearest(self, queries: Sequence[str] | ArrayLike, top: int = 10) -> list[Neighbors]:
         """Answer many queries in one pass: words, or the rows of a (queries, dim) array."""
         given: Any = [queries] if isinstance(queries, str) else queries
         if all(isinstance(query, str) for query in given):
-            ids = [self.lexicon.id(word) for word in given]
-            return self._search(self._take(np.array(ids, int)), [[own] for own in ids], top)
+            points, ids = self._look_up(list(given))
+            return self._search(points, [[own] for own in ids], top)
         points = np.asarray(given, np.float32)
         if points.shape[1:] != (self.dim,) or not np.isfinite(points).all():
             raise GloveError(f"Give words, or finite vectors of shape (queries, {self.dim}).")
         return self._search(points, [[]] * len(points), top)
+
+    def tokenize(self, text: str) -> list[str]:
+        """Split a text as the model's corpus was, phrases included."""
+        from glove_spark.kernels.splitting import tokenize  # Queries need no numba.
+
+        return list(tokenize(next(as_documents([text])), self.tokenizer)[0].as_py())
+
+    def embed(self, texts: Iterable[Any], weights: Weights = "mean") -> Floats:
+        """Return a row for each text, or list of tokens: the mean vector of its known tokens.
+
+        With subwords every token is known. ``sif`` `weights` favour the rare ones.
+        """
+        embedder, documents = (
+            self.embedder(weights),
+            as_documents([texts] if isinstance(texts, str) else texts),
+        )
+        parts = (embedder.embed(without_nulls(own)).astype(np.float32) for own in documents)
+        return np.concatenate([np.empty((0, self.dim), np.float32), *parts])
+
+    def embedder(self, weights: Weights = "mean") -> Embedder:
+        from glove_spark.vectors.embedding import Embedder
+
+        if EmbedSettings(weights=weights).weights not in self._embedders:
+            made = Embedder(self.lexicon, self.array, self.tokenizer, self.subwords)
+            is_plain = weights == "mean"
+            self._embedders[weights] = made if is_plain else made.smoothed(likely(self.frequencies))
+        return self._embedders[weights]
+
+    def unseen(self, words: list[str]) -> Floats:
+        """Return the vectors that subwords give, even to a word that has its own."""
+        assert self.subwords
+        typed = pa.array([word.encode(errors="replace") for word in words], pa.large_string())
+        return self.subwords.vectors(self.lexicon.spell(typed))
 
     def to_gensim(self) -> Any:
         """Return a ``gensim.models.KeyedVectors`` with the same words and vectors."""
@@ -136,6 +197,15 @@ class Vectors:
         keyed = KeyedVectors(self.dim)
         keyed.add_vectors([self.words[own] for own in ids], self._take(ids))
         return keyed
+
+    def _look_up(self, words: list[str]) -> tuple[Floats, list[int]]:
+        """Return the words' vectors, and their ids. That of an unseen word is -1."""
+        found = map(self.lexicon.find if self.subwords else self.lexicon.id, words)
+        ids = np.array([-1 if own is None else own for own in found], int)
+        points = self._take(ids)
+        if len(missing := np.flatnonzero(ids < 0)):
+            points[missing] = self.unseen([words[n] for n in missing])
+        return points, ids.tolist()
 
     def _take(self, ids: int | slice | Ints) -> Floats:
         rows = ids if self._rows is None else self._rows[ids]
@@ -151,7 +221,7 @@ class Vectors:
         keep = top + max(map(len, banned), default=0)
         found: list[tuple[Ints, Floats]] = []
         for at in range(0, len(points), _QUERIES_AT_ONCE):
-            found += zip(*self._best(_unit(points[at : at + _QUERIES_AT_ONCE]), keep), strict=True)
+            found += zip(*self._best(unit(points[at : at + _QUERIES_AT_ONCE]), keep), strict=True)
         return [
             [(self.words[n], float(x)) for n, x in zip(*best, strict=True) if n not in own][:top]
             for best, own in zip(found, banned, strict=True)
@@ -168,13 +238,13 @@ class Vectors:
             chosen = np.argpartition(found, -own, axis=1)[:, -own:]
             return chosen + span.start, np.take_along_axis(found, chosen, 1)
 
-        for more_ids, more_cosines in map_ahead(best_in, self._spans(), _THREADS):
+        for more_ids, more_cosines in map_ahead(best_in, self._spans(), THREADS):
             ids, cosines = np.hstack([ids, more_ids]), np.hstack([cosines, more_cosines])
             order = np.lexsort((ids, -cosines))[:, :keep]
             ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)
         return ids, cosines
 
 
-def _unit(vectors: Floats) -> Floats:
+def unit(vectors: Floats) -> Floats:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, _TINY), np.float32)

@@ -1,6 +1,7 @@
 """Writing a model's vectors in other tools' formats. Rows stream from disk to disk."""
 
 from collections.abc import Iterator
+from functools import reduce
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from glove_spark.storage.model import SIDES, Model
 from glove_spark.storage.word_lists import WordList, write_word_list
 from glove_spark.threads import in_groups
 from glove_spark.vectors.binary import write_binary
+from glove_spark.vectors.fasttext import write_fasttext
+from glove_spark.vectors.subwords import Subwords
 from glove_spark.vectors.text import write_text
 
 UNKNOWN = "<unk>"
@@ -26,6 +29,7 @@ _NUMBERS_AT_ONCE = 1 << 18
 _RARE_WORDS = 100
 _UNWRITABLE = {
     **dict.fromkeys(("glove", "word2vec", "word2vec-binary"), r"[ \r\n]|^\x{feff}"),
+    "fasttext": r"\x00",
     "npy": r"[ \t\r\n]|^\x{feff}",
     # Stanford's programs read words with scanf, into 1,000 bytes.
     "stanford": r"[ \t\r\n\v\f\x00]|^\x{feff}|^\C{1000}",
@@ -50,7 +54,9 @@ class _Rows:
         if settings.vectors in ("context", "both") and not model.predicts_counts:
             raise GloveError(f"{model.root} has no context vectors. Leave --vectors out.")
         vocabulary = model.vocabulary()
-        self.sides = [model.parameters(side) for side in SIDES]
+        self.sides = (
+            [model.parameters(side) for side in SIDES] if _needs_sides(settings) else model.terms()
+        )
         order = vocabulary.by_frequency()
         self._ids = order[_writable_ids(vocabulary.words.take(order), settings, progress)]
         self.words = vocabulary.words.take(self._ids)
@@ -62,18 +68,19 @@ class _Rows:
         elif settings.unk:
             progress.note(f"{UNKNOWN} is already a word, and keeps its own vector")
 
-    def groups(self) -> Iterator[tuple[pa.Array, Floats, Floats]]:
-        """Yield words with their word and context rows, biases included."""
-        words, contexts = self.sides
-        step = max(1, _NUMBERS_AT_ONCE // words.shape[1])
+    def groups(self) -> Iterator[tuple[pa.Array, list[Floats]]]:
+        """Yield words with their rows of each side, or of each term."""
+        step = max(1, _NUMBERS_AT_ONCE // self.sides[0].shape[1])
         for start in range(0, len(self._ids), step):
             ids = self._ids[start : start + step]
-            yield self.words[start : start + len(ids)], words[ids], contexts[ids]
+            yield self.words[start : start + len(ids)], [side[ids] for side in self.sides]
         if self._adds_unknown:  # As Stanford's: the mean of the rarest words.
-            word, context = (
-                side[self._ids[-_RARE_WORDS:]].mean(axis=0, keepdims=True) for side in self.sides
-            )
-            yield self.words[-1:], word, context
+            rare = self._ids[-_RARE_WORDS:]
+            yield self.words[-1:], [side[rare].mean(axis=0, keepdims=True) for side in self.sides]
+
+
+def _needs_sides(settings: ExportSettings) -> bool:
+    return bool(settings.vectors) or settings.format == "stanford"
 
 
 def _writable_ids(words: pa.Array, settings: ExportSettings, progress: Progress) -> Ints:
@@ -90,11 +97,12 @@ def _writable_ids(words: pa.Array, settings: ExportSettings, progress: Progress)
 def write_vectors(model: Model, settings: ExportSettings, progress: Progress, *paths: Path) -> None:
     """Write the vectors to the first path and, if the format has no words, those to the second."""
     table = _Rows(model, settings, progress)
+    width = model.manifest["dim"]
     groups = (
-        (words, _combine(word[:, :-1], context[:, :-1], settings.vectors))
-        for words, word, context in table.groups()
+        (words, _combine([side[:, :width] for side in sides], settings.vectors))
+        for words, sides in table.groups()
     )
-    dim = (table.sides[0].shape[1] - 1) * (2 if settings.vectors == "both" else 1)
+    dim = width * (2 if settings.vectors == "both" else 1)
     header, path = b"%d %d\n" % (len(table.words), dim), paths[0]
     match settings.format:
         case "glove":
@@ -103,6 +111,10 @@ def write_vectors(model: Model, settings: ExportSettings, progress: Progress, *p
             write_text(path, groups, header)
         case "word2vec-binary":
             write_binary(path, groups, header)
+        case "fasttext":
+            ngrams = model.optional("ngrams")
+            subwords = None if ngrams is None else Subwords(ngrams)
+            write_fasttext(path, table.words, table.frequencies, groups, dim, subwords)
         case "parquet" | "delta":
             _write_parquet(path, groups)
         case "npy":
@@ -116,14 +128,14 @@ def write_vectors(model: Model, settings: ExportSettings, progress: Progress, *p
         case "stanford":
             with path.open("wb") as file:
                 for side in (0, 1):
-                    file.writelines(rows[side].astype("<f8").data for _, *rows in table.groups())
+                    file.writelines(rows[side].astype("<f8").data for _, rows in table.groups())
             write_word_list(paths[1], WordList(table.words.to_pylist(), table.frequencies.tolist()))
 
 
-def _combine(word: Floats, context: Floats, which: str) -> Floats:
-    if which == "sum":
-        return word + context
-    return np.hstack({"word": [word], "context": [context], "both": [word, context]}[which])
+def _combine(sides: list[Floats], which: str | None) -> Floats:
+    if which in (None, "sum"):
+        return reduce(np.add, sides)
+    return np.hstack({"word": sides[:1], "context": sides[1:], "both": sides}[str(which)])
 
 
 def _write_parquet(path: Path, groups: Iterator[tuple[pa.Array, Floats]]) -> None:

@@ -20,6 +20,16 @@ def do_every_job(spark, corpus, out):
         gs.count(spark, out / "corpus", out / "lake", append=True)
     gs.train(spark, out / "lake", out / "appended", training)
 
+    rows = out / "rows.jsonl"
+    rows.write_text(
+        "".join(
+            f'{{"n": {n}, "text": "{x}"}}\n' for n, x in enumerate(corpus.read_text().splitlines())
+        )
+    )
+    crawl = gs.CountSettings(where="n > 9", dedupe=True, phrases=True, phrase_threshold=0.1)
+    gs.run(spark, rows, out / "crawl", crawl, gs.TrainSettings(dim=8, epochs=2, subwords=True))
+    gs.embed(spark, out / "crawl", rows, out / "embedded")
+
     cells = spark.createDataFrame([("a", "b", "2"), ("b", "a", "3")], ["word", "context", "count"])
     gs.train(spark, gs.import_counts(spark, cells, out / "cells"), out / "imported", training)
 

@@ -4,6 +4,7 @@ import sys
 from pathlib import Path
 
 import numpy as np
+import pyarrow.parquet as pq
 from every_job import do_every_job
 from processes import execute
 
@@ -23,7 +24,9 @@ def test_every_job_gives_the_same_bits(spark, topics, tmp_path):
     assert result.stdout.split()[-1].startswith("3.5.")
 
     do_every_job(spark, topics, tmp_path / "new")
-    for name in ("run", "appended", "imported", "svd"):
+    for name in ("run", "appended", "imported", "svd", "crawl"):
         found, expected = (Model.open(tmp_path / side / name).vectors() for side in ("old", "new"))
         np.testing.assert_array_equal(found, expected)
+    tables = (pq.read_table(tmp_path / side / "embedded").sort_by("n") for side in ("old", "new"))
+    assert next(tables).to_pylist() == next(tables).to_pylist()
     np.testing.assert_equal(*(np.load(tmp_path / side / "ml.npy") for side in ("old", "new")))

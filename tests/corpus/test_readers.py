@@ -15,14 +15,15 @@ from hypothesis import strategies as st
 
 from glove_spark import CountSettings, GloveError
 from glove_spark.corpus import lines
-from glove_spark.corpus.columns import arrow_column
+from glove_spark.corpus.columns import arrow_columns
 from glove_spark.corpus.formats import delimited
-from glove_spark.corpus.formats.jsonl import json_column
+from glove_spark.corpus.formats.jsonl import json_columns
 from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.parsing import read_stream
-from glove_spark.corpus.tokens import even_chunks, tokens_of
+from glove_spark.corpus.tokens import even_chunks
 from glove_spark.file_types import format_of
-from glove_spark.tokenizer import TOKENIZERS
+from glove_spark.kernels.splitting import split
+from glove_spark.tokenizer import Tokenizer
 
 CLEAN = [["one", "café"], ["two", "three"]]
 
@@ -37,7 +38,9 @@ def read(name, content, tally=None, **chosen):
         False,
     )
     for chunk in even_chunks(read_stream(pa.BufferReader(content), file)):
-        first, *others = tokens_of(chunk, settings.get_tokenizer()).to_pylist()
+        first, *others = split(
+            chunk.documents, Tokenizer(rule=settings.tokenizer, segments=False)
+        ).to_pylist()
         documents += [documents.pop() + first if begun else first, *others]
         begun = chunk.continues
     return list(filter(None, documents))
@@ -186,7 +189,7 @@ def test_files_that_are_refused(name, content, chosen, message):
 def test_zero_bytes_where_a_file_was_cut_into_portions_are_not_taken_for_utf16():
     content, file = b"first\n" + bytes(99) + b" last", InputFile("a.txt", CountSettings(), Tally())
     (chunk,) = read_stream(pa.BufferReader(content), file, range(6, len(content)))
-    assert tokens_of(chunk, TOKENIZERS["words"]).to_pylist() == [["last"]]
+    assert split(chunk.documents, Tokenizer()).to_pylist() == [["last"]]
 
 
 def test_a_given_delimiter():
@@ -201,9 +204,9 @@ def test_most_of_a_cut_archive_is_kept():
 def test_an_id_beside_nested_text_is_not_obvious():
     file = InputFile("a.jsonl", CountSettings(), Tally())
     with pytest.raises(GloveError, match="no obvious column"):
-        json_column(b'{"id": "a1", "doc": {"text": "hello"}}', file)
+        json_columns(b'{"id": "a1", "doc": {"text": "hello"}}', file)
     with pytest.raises(GloveError, match="no obvious column"):
-        arrow_column(pa.schema({"id": pa.string(), "content": pa.binary()}), None, "")
+        arrow_columns(pa.schema({"id": pa.string(), "content": pa.binary()}), CountSettings(), "")
 
 
 def test_a_bad_byte_costs_a_very_long_line_only_one_word():

@@ -24,10 +24,8 @@ EVERY_WORD = CountSettings(min_count=1)
 
 
 def check(counts, documents, settings=EVERY_WORD):
-    known = dict(plain.vocabulary(documents, settings))
-    assert plain.stored_cells(counts) == plain.cooccurrences(documents, known, settings)
+    plain.assert_counts(counts, documents, settings)
     assert counts.manifest["tokens"] == sum(map(len, documents))
-    assert counts.manifest["documents"] == sum(map(bool, documents))
 
 
 def write_every_format(folder):
@@ -54,7 +52,7 @@ def write_every_format(folder):
 def test_a_folder_of_every_format(spark, tmp_path, remote, monkeypatch, route):
     write_every_format(tmp_path / "corpus")
     if route == "local, cut up":
-        monkeypatch.setattr(splits, "_MOST_A_TASK", 4000)
+        monkeypatch.setattr(splits, "MOST_A_TASK", 4000)
         monkeypatch.setattr(splits, "_LEAST_A_TASK", 400)
         monkeypatch.setattr(sources, "_LARGE_BZIP2", 0)
     root = remote if route == "remote" else tmp_path

@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from glove_spark.corpus import tokens
 from glove_spark.corpus.input_file import Chunk
 from glove_spark.kernels.splitting import tokenize
-from glove_spark.tokenizer import TOKENIZERS
+from glove_spark.tokenizer import Tokenizer
 
 AWKWARD = " \t\r\naZ9'-.éİΣ\u0301\u00a0\u0085\u00ad\u200d\ufeff\ufe0f\U000e0100中𝒜😀"
 TEXTS = st.lists(st.text(st.sampled_from(AWKWARD)) | st.text(), max_size=6)
 
 
 def split(texts, tokenizer):
-    return tokenize(pa.array(texts, pa.large_string()), TOKENIZERS[tokenizer]).to_pylist()
+    return tokenize(
+        pa.array(texts, pa.large_string()), Tokenizer(rule=tokenizer, segments=False)
+    ).to_pylist()
 
 
 @given(TEXTS)
@@ -53,7 +55,9 @@ def test_joining_and_cutting_pieces_changes_no_token(parts, size, tokenizer):
     documents, begun = [], False
     with mock.patch.object(tokens, "_BYTES_AT_ONCE", size):
         for chunk in tokens.even_chunks(Chunk(pa.array(p, pa.large_string())) for p in parts):
-            first, *others = tokens.tokens_of(chunk, TOKENIZERS[tokenizer]).to_pylist()
+            first, *others = split(
+                chunk.documents, Tokenizer(rule=tokenizer, segments=False)
+            ).to_pylist()
             documents += [documents.pop() + first if begun else first, *others]
             begun = chunk.continues
     assert documents == split([text for part in parts for text in part], tokenizer)

@@ -1,8 +1,10 @@
 """What every training kernel must do, against plain NumPy. Add a new kernel to `KERNELS`."""
 
 import math
+import sys
 from dataclasses import replace
 from functools import partial
+from unittest import mock
 
 import numpy as np
 import plain
@@ -10,23 +12,40 @@ import pytest
 
 from glove_spark import TrainSettings
 from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.cuda import kernel as cuda_kernel
+from glove_spark.kernels.cuda.kernel import IS_SIMULATED, CudaKernel
 from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.row_sums import bias_offsets, row_sums
 from glove_spark.kernels.sizes import Precision
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
+from glove_spark.training import partition
+from glove_spark.training import recipe as recipes
 from glove_spark.training.partition import Round, Training, diagonals, schedule
 from glove_spark.training.recipe import choose_recipe
 from glove_spark.training.shards import COSTS
 
-KERNELS = [CpuKernel]
+KERNELS = [CpuKernel, CudaKernel]
 BETA1, BETA2, EPSILON = 0.5, 0.999, 1e-8
 WORDS = 23
 
 
 @pytest.fixture(params=KERNELS)
-def make(request, tmp_path):
-    return partial(Problem, request.param, tmp_path)
+def make(request, tmp_path, monkeypatch):
+    if request.param is CpuKernel or not IS_SIMULATED:
+        return partial(Problem, request.param, tmp_path)
+    # The simulator runs each multiplication in Python, so it gets the same problems in miniature.
+    for module in (partition, recipes):
+        monkeypatch.setattr(module, "UNSEEN_SAMPLES", 6)
+    monkeypatch.setattr(partition, "_LONGEST_WITHOUT_OVERLAP", 14)
+
+    def miniature(dim, blocks, words=WORDS, *others, **chosen):
+        return Problem(
+            CudaKernel, tmp_path, min(dim, 15), blocks, min(words, 26), *others, **chosen
+        )
+
+    return miniature
 
 
 class Problem:
@@ -39,9 +58,11 @@ class Problem:
         grid, self.partition = make_grid(words, partitions, blocks), partitions - 1
         dealt = deal([plain.rows_of(matrix)], grid, False)
         histogram = assemble(
-            (x for to, x in dealt if to == self.partition), grid, 100, 0.75, folder, 1
+            (x for to, x in dealt if to == self.partition), grid, Objective(100, 0.75), folder, 1
         )
-        recipe = choose_recipe(TrainSettings(dim=dim, l2=l2, **chosen), grid, histogram)
+        recipe = choose_recipe(
+            TrainSettings(dim=dim, l2=l2, **chosen), grid, Objective(), histogram
+        )
         self.recipe = replace(recipe, precision=Precision(np.float32, np.float32))
         self.kernel, self.folder = kernel, folder
         rows, columns = (slice(axis.stripes - 1, None, axis.stripes) for axis in grid)
@@ -96,11 +117,12 @@ class Problem:
             pace = int(shares[cell] * 65536)
             if (k * 40503 + step.epoch * pace) % 65536 + pace >= 65536:
                 seen[cell] = weights[cell] / shares[cell]
-        # A word tries 256 contexts an epoch, which together stand for all of its contexts.
+        # A word tries some contexts an epoch, which together stand for all of its contexts.
         tiles = grid.blocks * grid.contexts.stripes
-        tries, contexts = math.ceil(256 / tiles), grid.contexts.ids
-        weight = recipe.unseen_weight / max(contexts, 256) * max(1, contexts / (tries * tiles))
-        stride = 1 if recipe.optimizer == "row-adam" and recipe.dim > 128 else tries
+        samples, longest = partition.UNSEEN_SAMPLES, partition._LONGEST_WITHOUT_OVERLAP
+        tries, contexts = math.ceil(samples / tiles), grid.contexts.ids
+        weight = recipe.unseen_weight / max(contexts, samples) * max(1, contexts / (tries * tiles))
+        stride = 1 if recipe.optimizer == "row-adam" and recipe.dim > longest else tries
         for n, row in enumerate(rows):
             first = step.sample_starts[tile] + 1 + n * min(stride, len(columns))
             unseen[row, np.roll(columns, -first)[:tries]] = weight
@@ -177,7 +199,7 @@ def test_gradients_match_finite_differences(make, dim):
     weights, logs = plain.weights_and_logs(problem.matrix)
     # One step of full-batch descent at rate 1 is the gradient over (1 + the row's weight).
     mass = np.array([weights.sum(axis=1), weights.sum(axis=0)])
-    found = -np.array(problem.fast([1])[1])[:, :, : dim + 1] * (1 + mass[:, :, None])
+    found = -np.array(problem.fast([1])[1])[:, :, : problem.recipe.dim + 1] * (1 + mass[:, :, None])
     expected = np.zeros_like(found)
     for at in np.ndindex(found.shape):
         nudge = np.zeros_like(found)
@@ -219,7 +241,7 @@ def test_the_anchor_equals_plain(make, optimizer):
 @pytest.mark.parametrize("partitions", [1, 4])
 def test_light_cells_are_visited_less_often_and_weigh_more(make, partitions):
     problem = make(5, 2, 400, partitions, l2=0.1, optimizer="row-adam")
-    problem.recipe = replace(problem.recipe, visit_scale=2)
+    problem.recipe = replace(problem.recipe, visit_scale=2 if problem.matrix.size > 1000 else 0.5)
     assert 0.1 < problem.shares()[problem.matrix > 0].mean() < 0.5
     assert_equals_plain(problem, [0.05] * 6)
 
@@ -227,7 +249,7 @@ def test_light_cells_are_visited_less_often_and_weigh_more(make, partitions):
 def test_over_many_epochs_each_cell_has_its_own_weight(make):
     problem = make(2, 1, 100, l2=0.1, optimizer="row-adam")
     problem.recipe = replace(problem.recipe, visit_scale=1)
-    costs, _ = problem.fast([0] * 300)
+    costs, _ = problem.fast([0] * (300 if problem.matrix.size > 1000 else 90))
     weights, logs = plain.weights_and_logs(problem.matrix)
     assert costs.std() > 0.01 * costs.mean()
     assert costs.mean() == pytest.approx(
@@ -255,8 +277,8 @@ def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch,
 
 
 @pytest.mark.parametrize("threads", [1, 3])
-def test_biases_start_from_each_rows_mean_target(make, threads):
-    problem = make(1, blocks=5, unseen_weight=20)
+def test_biases_start_from_each_rows_mean_target(tmp_path, threads):
+    problem = Problem(CpuKernel, tmp_path, 1, blocks=5, unseen_weight=20)
     grid, targets = problem.recipe.grid, problem.recipe.targets
     weights, logs = plain.weights_and_logs(problem.matrix)
     weights[problem.matrix == 0], logs[problem.matrix == 0] = 20 / 256, targets.unseen_log
@@ -266,6 +288,35 @@ def test_biases_start_from_each_rows_mean_target(make, threads):
         found = bias_offsets(sums, grid[1 - side], targets)
         expected = above.sum(axis=1 - side) / weights.sum(axis=1 - side)
         np.testing.assert_allclose(found[grid[side].slots(0)], expected, atol=1e-5)
+
+
+@pytest.mark.parametrize("optimizer", ["adam", "row-adam"])
+def test_the_lanes_of_a_warp_work_together(tmp_path, monkeypatch, optimizer):
+    """Elsewhere the simulator has one lane. Five divide neither the width nor a row's visits."""
+    for module in (partition, recipes):
+        monkeypatch.setattr(module, "UNSEEN_SAMPLES", 6)
+    kernel = partial(CudaKernel, lanes=5)
+    problem = Problem(kernel, tmp_path, 9, 1, 12, l2=0.3, unseen_weight=20, optimizer=optimizer)
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)  # The simulator polls at each barrier.
+    try:
+        assert_equals_plain(problem, [0.03, 0.02])
+    finally:
+        sys.setswitchinterval(interval)
+
+
+def test_tiles_that_do_not_fit_on_the_gpu_give_the_same_bits(tmp_path, monkeypatch):
+    problem = Problem(
+        CudaKernel, tmp_path, 3, 3, 14, l2=0.1, unseen_weight=20, optimizer="row-adam"
+    )
+    indexed = mock.Mock(wraps=cuda_kernel.index_tiles)
+    monkeypatch.setattr(cuda_kernel, "index_tiles", indexed)
+    with mock.patch.object(cuda_kernel, "_memory", return_value=(0, 0)):
+        streamed = problem.fast([0.1] * 4)
+    assert indexed.call_count == 4
+    for _ in range(2):
+        np.testing.assert_equal(problem.fast([0.1] * 4), streamed)
+    assert indexed.call_count == 5
 
 
 def test_diagonals_cover_each_tile_once_and_never_clash():

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 from glove_spark.kernels import tiles
 from glove_spark.kernels.grid import make_grid, squarest
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.tile_files import TileFiles
 
@@ -40,7 +41,9 @@ def test_every_cell_lands_once(words, partitions, blocks, triangular, seed):
     for partition in range(partitions):
         with tempfile.TemporaryDirectory() as name:
             parcels = (parcel for to, parcel in dealt if to == partition)
-            summaries.append(tiles.assemble(parcels, grid, 10, 0.5, Path(name), threads=1))
+            summaries.append(
+                tiles.assemble(parcels, grid, Objective(10, 0.5), Path(name), threads=1)
+            )
             for word, context, log, weight in read_back(Path(name), grid, partition):
                 logs[word, context] += log
                 weights[word, context] += weight
@@ -61,7 +64,7 @@ def test_tiles_do_not_depend_on_how_the_cells_arrive(tmp_path, monkeypatch):
         batches = (plain.rows_of(matrix * (owner == part)) for part in range(parts))
         parcels = (parcel for _, parcel in tiles.deal(batches, grid, triangular=False))
         (folder := tmp_path / str(parts)).mkdir()
-        summary = tiles.assemble(parcels, grid, 100, 0.75, folder, threads)
+        summary = tiles.assemble(parcels, grid, Objective(100, 0.75), folder, threads)
         results.append((summary, {file.name: file.read_bytes() for file in folder.iterdir()}))
     np.testing.assert_equal(*results)
 
@@ -70,7 +73,7 @@ def test_tiles_do_not_depend_on_how_the_cells_arrive(tmp_path, monkeypatch):
 def test_blocks_at_the_limit_of_16_bits(tmp_path, words):
     grid, last = make_grid(words, 1, 1), np.array([words - 1], np.int32)
     ((_, parcel),) = tiles.deal([Rows(last, np.array([0, 1]), last, np.ones(1))], grid, True)
-    tiles.assemble([parcel], grid, 1, 1, tmp_path, 1)
+    tiles.assemble([parcel], grid, Objective(1, 1), tmp_path, 1)
     assert list(read_back(tmp_path, grid, 0)) == [(words - 1, words - 1, 0, 1)]
 
 

@@ -10,6 +10,7 @@ from click.testing import CliRunner
 from glove_spark import Cluster, GloveError, Progress, Size, TrainSettings, plan, run
 from glove_spark.cli.main import main
 from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.tile_files import TileFiles
 from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.spark import resources
@@ -29,7 +30,12 @@ def call(line):
 def test_the_sizes_are_those_of_the_arrays(tmp_path):
     grid, dim = make_grid(40_000, 4, 2), 100
     parcels = (parcel for to, parcel in deal([plain.rows_of(np.eye(9))], grid, False) if to == 0)
-    recipe = choose_recipe(TrainSettings(dim=dim), grid, assemble(parcels, grid, 1, 1, tmp_path, 1))
+    recipe = choose_recipe(
+        TrainSettings(dim=dim),
+        grid,
+        Objective(),
+        assemble(parcels, grid, Objective(1, 1), tmp_path, 1),
+    )
     model = Merger.start(recipe)
     held = sum(array.nbytes for array in model.arrays.values())
     assert held < memory.driver_bytes(grid, dim) - memory.PYTHON_BYTES

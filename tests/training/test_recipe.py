@@ -3,6 +3,7 @@ import pytest
 
 from glove_spark import TrainSettings
 from glove_spark.kernels.histogram import Histogram
+from glove_spark.kernels.objective import Objective
 from glove_spark.training.recipe import choose_grid, choose_recipe
 
 SUMMARY = Histogram.of(100, np.linspace(0.2, 20, 100, dtype=np.float32))
@@ -10,7 +11,7 @@ SUMMARY = Histogram.of(100, np.linspace(0.2, 20, 100, dtype=np.float32))
 
 def recipe(words=6, pairs=100, slots=1, **chosen):
     settings = TrainSettings(**chosen)
-    return choose_recipe(settings, choose_grid(settings, words, pairs, slots), SUMMARY)
+    return choose_recipe(settings, choose_grid(settings, words, pairs, slots), Objective(), SUMMARY)
 
 
 def test_no_l2_is_the_papers_objective():
@@ -45,5 +46,5 @@ def test_the_batch_size_sets_the_tiles(batch_size, blocks):
 )
 def test_only_large_counts_at_the_defaults_skip_cells(pairs, chosen, optimizer, least_share):
     settings, many = TrainSettings(**chosen), SUMMARY._replace(sizes=SUMMARY.sizes * (pairs // 100))
-    found = choose_recipe(settings, choose_grid(settings, 10**5, pairs, 1), many)
+    found = choose_recipe(settings, choose_grid(settings, 10**5, pairs, 1), Objective(), many)
     assert (found.optimizer, found.least_share) == (optimizer, least_share)

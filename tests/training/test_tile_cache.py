@@ -4,6 +4,7 @@ import numpy as np
 import plain
 
 from glove_spark.kernels.grid import make_grid
+from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.tiles import deal
 from glove_spark.training.tile_cache import TileCache, Tiling
 
@@ -12,7 +13,7 @@ def test_tiles_from_input_that_was_cut_short_are_never_used(tmp_path, monkeypatc
     """That is what a worker sees when an executor that it is fetching from dies."""
     monkeypatch.setenv("SPARK_LOCAL_DIRS", str(tmp_path))
     monkeypatch.setattr("gc.freeze", lambda: None)
-    tile_cache = TileCache("job", Tiling(make_grid(4, 1, 2), 100, 0.75), 8, 1)
+    tile_cache = TileCache("job", Tiling(make_grid(4, 1, 2), Objective()), 8, 1)
     rows = map(plain.rows_of, (np.eye(4), np.eye(4)[::-1]))
     dealt_cells = [dealt for _, dealt in deal(rows, tile_cache.grid, False)]
     tile_cache = replace(tile_cache, expected=(8,))

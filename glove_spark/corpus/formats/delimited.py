@@ -12,7 +12,7 @@ from typing import Any
 from glove_spark.corpus.columns import as_chunks
 from glove_spark.corpus.formats import Format
 from glove_spark.corpus.formats.headers import choose_position, is_number
-from glove_spark.corpus.input_file import LONGEST_RECORD, Chunk, InputFile
+from glove_spark.corpus.input_file import LONGEST_RECORD, Chunk, InputFile, Record, UntypedRecord
 from glove_spark.corpus.lines import first_fault, is_valid, lines_of, whole_lines
 from glove_spark.delimiters import rank_delimiters
 from glove_spark.errors import GloveError
@@ -50,16 +50,32 @@ def read_csv(buffers: Iterable[bytes], file: InputFile) -> Iterator[Chunk]:
     if not (sample := list(islice(rows, _SAMPLE))):
         return
     header_is_sound = sound(sample[0])
-    column, has_header = choose_position(sample, file)
-    name = sample[0][column] if has_header else str(column + 1)
+    chosen = [choose_position(sample, one, file) for one in file.settings.text_columns or [None]]
+    columns, has_header = [column for column, _ in chosen], any(header for _, header in chosen)
+    names = sample[0] if has_header else [str(n + 1) for n in range(len(sample[0]))]
+    # pandas leaves its index without a name, and a name may be repeated. Spark numbers those too.
+    keys = [f"_c{n}" if not x.strip() or x in names[:n] else x.strip() for n, x in enumerate(names)]
     body = filter(sound, chain(sample[has_header or not header_is_sound :], rows))
-    yield from as_chunks(map(itemgetter(column), body), name, file)
+    pick, is_one, keeps, nothing = (
+        itemgetter(*columns),
+        len(columns) == 1,
+        file.keeps_records,
+        Record(),
+    )
+    cells = (
+        (
+            pick(row) if is_one else "\n".join(pick(row)),
+            UntypedRecord(zip(keys, row, strict=True)) if keeps else nothing,
+        )
+        for row in body
+    )
+    yield from as_chunks(cells, " + ".join(names[column] for column in columns), file)
 
 
 def _delimiter_of(first: str, file: InputFile) -> str:
     """Where the comma is the decimal mark, spreadsheets write CSV with something else."""
     marks = rank_delimiters([first], ",;\t|", cells=2) or [","]
-    by_position = (file.settings.text_column or "").isdecimal()
+    by_position = any(map(str.isdecimal, file.settings.text_columns))
     headless = file.settings.header == "no" or (by_position and not file.settings.header)
     if len(marks) > 1 or (headless and marks != [","]):
         raise GloveError(

@@ -16,9 +16,11 @@ def is_number(cell: str) -> bool:
     return bool(_NUMBER.fullmatch(cell))
 
 
-def choose_position(sample: list[list[str]], file: InputFile) -> tuple[int, bool]:
+def choose_position(
+    sample: list[list[str]], given: str | None, file: InputFile
+) -> tuple[int, bool]:
     """Return the index of the text's column, and whether the first of the rows is a header."""
-    names, given, header = sample[0], file.settings.text_column, file.settings.header
+    names, header = sample[0], file.settings.header
     if given and given.isdecimal() and 1 <= int(given) <= len(names):
         # pandas names columns 0, 1, 2... if they have no names.
         numbered = [name for name in names if name] == list(map(str, range(sum(map(bool, names)))))

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from glove_spark.corpus.columns import arrow_column, checked
+from glove_spark.corpus.columns import arrow_columns, checked
 from glove_spark.corpus.formats import Format
 from glove_spark.corpus.input_file import Chunk, InputFile
 
@@ -13,9 +13,9 @@ from glove_spark.corpus.input_file import Chunk, InputFile
 def read_parquet(stream: pa.NativeFile, file: InputFile, groups: range | None) -> Iterator[Chunk]:
     try:
         parquet = pq.ParquetFile(stream, buffer_size=1 << 20, page_checksum_verification=True)
-        name = arrow_column(parquet.schema_arrow, file.settings.text_column, file.source)
-        for arrow in parquet.iter_batches(1024, groups, [name], use_threads=False):
-            yield checked(arrow[name], name, file)
+        names = arrow_columns(parquet.schema_arrow, file.settings, file.source)
+        for arrow in parquet.iter_batches(1024, groups, names, use_threads=False):
+            yield checked(arrow.select(names).columns, " + ".join(names), file)
     except (OSError, pa.ArrowInvalid) as error:
         if getattr(error, "errno", None):
             raise

@@ -35,5 +35,7 @@ def read_text(buffers: Iterable[bytes], file: InputFile) -> Iterator[Chunk]:
 
 
 FORMAT = Format(
-    parse=read_text, document_ends={"line": LINE_END, "paragraph": _BLANK_LINE, "file": None}
+    parse=read_text,
+    document_ends={"line": LINE_END, "paragraph": _BLANK_LINE, "file": None},
+    has_records=False,
 )

@@ -1,0 +1,168 @@
+"""The embedding job: a corpus in, and Parquet with a vector for each document out."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyspark import Broadcast
+from pyspark.errors import AnalysisException
+from pyspark.sql import Column, DataFrame, SparkSession
+from pyspark.sql import functions as sql
+from pyspark.sql.types import ArrayType, FloatType
+
+from glove_spark.arrays import as_lists
+from glove_spark.corpus.documents import Documents
+from glove_spark.corpus.ledger import Ledger
+from glove_spark.corpus.lines import first_fault
+from glove_spark.corpus.memory import readable
+from glove_spark.corpus.omissions import review_tallies
+from glove_spark.corpus.record_frames import (
+    SOURCE,
+    TEXT,
+    TOKENS,
+    record_frame,
+    survey_fields,
+    where,
+)
+from glove_spark.corpus.sources import Corpus, read_corpus
+from glove_spark.errors import GloveError
+from glove_spark.kernels.lists import STRING
+from glove_spark.location import PathLike
+from glove_spark.progress import SILENT, Progress
+from glove_spark.settings import EmbedSettings
+from glove_spark.spark.stage import explained_failures, spark_stage
+from glove_spark.spark.versions import arrow_column
+from glove_spark.storage.model import Model
+from glove_spark.storage.parquet_folder import replacing_parts
+from glove_spark.storage.paths import locate
+from glove_spark.vectors.embedding import Embedder
+from glove_spark.vectors.vectors import Vectors
+
+_SEPARATOR = b"\xff"
+"""Stands between a document's tokens. UTF-8 never has this byte."""
+
+
+@explained_failures()
+def embed(
+    spark: SparkSession,
+    vectors: Vectors | Model | PathLike,
+    corpus: Corpus,
+    out: PathLike,
+    settings: EmbedSettings | None = None,
+    *,
+    overwrite: bool = False,
+    progress: Progress = SILENT,
+) -> None:
+    """Write Parquet in the folder `out`, with each document's other columns and its ``vector``."""
+    settings = settings or EmbedSettings()
+    with (
+        readable(spark, corpus) as corpus,
+        replacing_parts(locate(out, spark), overwrite) as folder,
+    ):
+        if not isinstance(vectors, Vectors):
+            vectors = Vectors.load(vectors, spark, progress=progress)
+        documents = read_corpus(spark, corpus, settings, progress, Ledger(), as_records=True)
+        with spark_stage(spark, progress, "Embedding"):
+            rows = _united(_frames(documents, settings, progress))
+            embedder = spark.sparkContext.broadcast(vectors.embedder(settings.weights))
+            try:
+                compute = partial(_embed_cells, embedder, settings.skip_bad_records)
+                column = arrow_column(spark, compute, ArrayType(FloatType()), rows[TEXT])
+                rows.withColumn("vector", column).drop(TEXT).write.mode("append").parquet(
+                    folder.uri
+                )
+            finally:
+                embedder.destroy()
+
+
+def joined_tokens(tokens: Column) -> Column:
+    """One string a document crosses to Python several times as fast as an array of them."""
+    separator = sql.lit(_SEPARATOR).cast("string")
+    return sql.call_function("array_join", tokens, separator, sql.lit("")).cast("binary")
+
+
+def split_tokens(cells: pa.LargeBinaryArray) -> pa.ListArray:
+    """Undo `joined_tokens`."""
+    return pc.split_pattern(cells.fill_null(b""), _SEPARATOR)
+
+
+def _marked(tokens: Column) -> Column:
+    """Start with the separator, which tells tokens from text."""
+    return sql.concat(sql.lit(_SEPARATOR), joined_tokens(tokens))
+
+
+def _quoted(name: str) -> Column:
+    return sql.col("`{}`".format(name.replace("`", "``")))
+
+
+def _frames(
+    documents: Documents, settings: EmbedSettings, progress: Progress
+) -> Iterator[DataFrame]:
+    """Give each source as its other columns, and the bytes of its documents as `TEXT`."""
+    for frame, names in (source.table for source in documents.sources if source.table):
+        columns = list(map(_quoted, names))
+        if any(isinstance(frame.schema[name].dataType, ArrayType) for name in names):
+            tokens = sql.flatten(sql.array_compact(sql.array(*columns)))
+            is_text = settings.arrays == "sentences"
+            cell = sql.array_join(tokens, "\n").cast("binary") if is_text else _marked(tokens)
+        else:
+            cell = sql.concat_ws("\n", *columns).cast("binary")
+        yield _with_cells(frame, cell, names)
+    if not (own := [source for source in documents.sources if not source.table]):
+        return
+    kinds = survey_fields(reading := documents.filtered(own, ()), lambda _: True)
+    review_tallies(tallies := reading.tallies(), settings, progress)
+    texts = [
+        name for tally in tallies for column in tally.columns.values() for name in column.names
+    ]
+    for source in own:
+        frame = where(record_frame(source, kinds), settings.where, list(kinds))
+        if not kinds:  # Plain text has nothing else to know a document by.
+            frame = frame.withColumn("text", sql.regexp_replace(TEXT, r"^[\s\uFEFF]+|\s+$", ""))
+            frame = frame.where("text != ''")
+        cell = sql.coalesce(frame[TEXT].cast("binary"), _marked(frame[TOKENS]))
+        yield _with_cells(frame, cell, [*texts, TOKENS, SOURCE])
+
+
+def _with_cells(frame: DataFrame, cell: Column, dropped: list[str]) -> DataFrame:
+    others = [name for name in frame.columns if name not in {*dropped, TEXT}]
+    if "vector" in map(str.lower, others):
+        raise GloveError("The corpus has a column named vector already. Rename it, or drop it.")
+    return frame.select(*map(_quoted, others), cell.alias(TEXT))
+
+
+def _united(frames: Iterator[DataFrame]) -> DataFrame:
+    try:
+        return reduce(partial(DataFrame.unionByName, allowMissingColumns=True), frames)
+    except AnalysisException as error:
+        cause = str(error).partition("\n")[0]
+        raise GloveError(f"The corpus's columns clash ({cause}). Embed each kind apart.") from None
+
+
+def _embed_cells(embedder: Broadcast[Embedder], skips: bool, cells: pa.Array) -> pa.Array:
+    cells = cells.fill_null(b"")
+    is_split = np.asarray(pc.starts_with(cells, _SEPARATOR))
+    found = np.empty((len(cells), embedder.value.array.shape[1]), np.float32)
+    found[~is_split] = embedder.value.embed(_decoded(cells.filter(~is_split), skips))
+    if is_split.any():
+        lists = split_tokens(cells.filter(is_split))
+        tokens = _decoded(lists.flatten(), skips)
+        found[is_split] = embedder.value.embed(pa.LargeListArray.from_arrays(lists.offsets, tokens))
+    return as_lists(found)
+
+
+def _decoded(cells: pa.Array, skips: bool) -> pa.LargeStringArray:
+    """Spark and Parquet pass any bytes on as a string."""
+    try:
+        return cells.cast(STRING)
+    except pa.ArrowInvalid:
+        faults = [(cell, first_fault(cell)) for cell in cells.to_pylist()]
+    if not skips:
+        cell, at = next((cell, at) for cell, at in faults if at is not None)
+        raise GloveError(
+            f"A string of the corpus is not UTF-8 (near {cell[max(0, at - 20) : at + 20]!r}). "
+            "Mend that record, or add --skip-bad-records to give it zeros."
+        )
+    return pa.array([cell if at is None else b"" for cell, at in faults], STRING)

@@ -1,0 +1,1 @@
+"""The training kernel for NVIDIA GPUs. It needs the extra ``cuda``."""
