@@ -1,5 +1,6 @@
 """Splitting text into tokens. The named rules are one scan over UTF-8, by a table of roles."""
 
+import json
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
@@ -81,15 +82,18 @@ def _by_hugging_face(definition: str) -> SplitLines:
             "`pip install tokenizers`."
         ) from None
     try:
-        loaded = tokenizers.Tokenizer.from_str(definition)
+        # A model's file may cut text at 128 tokens, pad it, or split it at random.
+        parts = json.loads(definition) | {"truncation": None, "padding": None}
+        if "dropout" in parts["model"]:
+            parts["model"]["dropout"] = None
+        loaded = tokenizers.Tokenizer.from_str(json.dumps(parts))
+        loaded = loaded.compile() if hasattr(loaded, "compile") else loaded  # From its version 1.
     except Exception as error:  # It raises nothing narrower.
-        raise GloveError(f"--tokenizer is not a Hugging Face tokenizer.json: {error}.") from None
-    # A model's file may cut text at 128 tokens, pad it, or split it at random.
-    loaded.no_truncation()
-    loaded.no_padding()
-    if getattr(loaded.model, "dropout", None):
-        loaded.model.dropout = None
-    return lambda lines: [x.tokens for x in loaded.encode_batch(lines, add_special_tokens=False)]
+        raise GloveError(f"--tokenizer is not a Hugging Face tokenizer.json: {error!r}.") from None
+    spell = {number: token for token, number in loaded.get_vocab().items()}.__getitem__
+    return lambda lines: [
+        list(map(spell, line.ids)) for line in loaded.encode_batch(lines, add_special_tokens=False)
+    ]
 
 
 def _scanned(documents: pa.LargeStringArray, roles: Bytes) -> pa.LargeListArray:

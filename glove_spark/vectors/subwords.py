@@ -18,7 +18,7 @@ from glove_spark.threads import map_ahead
 SHORTEST, LONGEST = 3, 6
 
 _BUCKETS_A_WORD, _LEAST_BUCKETS, _MOST_BUCKETS = 8, 50_000, 2_000_000
-_LEAST_CENTRED, _CENTRING_POWER = 100, 0.25
+_LEAST_CENTRED, _CENTRING_POWER = 100, 0.45
 _RIDGE = 0.025
 _TRUSTED_FROM = 10
 """A word of frequency f has the weight f / (f + this) in the fit."""

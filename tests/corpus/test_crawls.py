@@ -92,11 +92,11 @@ WIKI_A, WIKI_B = tagged("a", ""), tagged("b", "")
 @pytest.mark.parametrize(
     ("format", "content", "message", "kept"),
     [
-        ("wet", B + A[:-5], r"0 of 1 bytes in record 2 \(http://a.example\)", "b"),
+        ("wet", B + A[:-5], r"record 2 \(http://a.example\) cut short", "b"),
         ("wet", B + A[:40], "record 2", "b"),
         ("wet", wet_record(b"\xff", url="u") + B, r"not UTF-8 text in record 1 \(u\)", "b"),
-        ("wet", A + b"junk\r\n" + B, "record 2", "ab"),
-        ("wet", A.replace(b"Length: 1", b"Length: 0") + B, "record 2", "b"),
+        ("wet", A + b"junk\r\n" + B, "after its record 1", "b"),
+        ("wet", A.replace(b"Length: 1", b"Length: 40") + A + B, "after its record 1", "b"),
         ("wikiextractor", WIKI_A + WIKI_B[:-8], 'from \'<doc id="7"', "a"),
         ("wikiextractor", WIKI_A[:-8] + WIKI_B, "not between", "b"),
         ("wikiextractor", WIKI_A + "junk\n" + WIKI_B, "from 'junk'", "ab"),

@@ -1,10 +1,11 @@
 """Every tokeniser, and phrases: alone, and stored with the counts and the model."""
 
+import json
+
 import numpy as np
 import plain
 import pyarrow as pa
 import pytest
-import tokenizers
 from gensim.models.phrases import Phrases
 from hypothesis import given
 from hypothesis import strategies as st
@@ -135,13 +136,25 @@ def test_a_model_and_an_append_keep_the_rule_and_the_phrases(spark, tmp_path):
 
 def test_a_hugging_face_tokenizer_is_stored_and_never_truncates(spark, tmp_path):
     pieces = ["[UNK]", "[PAD]", "play", "##ing", "##ed", "."]
-    theirs = tokenizers.Tokenizer(
-        tokenizers.models.WordPiece({x: n for n, x in enumerate(pieces)}, unk_token="[UNK]")
-    )
-    theirs.pre_tokenizer = tokenizers.pre_tokenizers.BertPreTokenizer()
-    theirs.enable_truncation(3)
-    theirs.enable_padding(length=9, pad_id=1)
-    theirs.save(str(file := tmp_path / "tokenizer.json"))
+    model = {
+        "type": "WordPiece",
+        "vocab": {x: n for n, x in enumerate(pieces)},
+        "unk_token": "[UNK]",
+    }
+    model |= {"continuing_subword_prefix": "##", "max_input_chars_per_word": 100}
+    parts = {
+        "version": "1.0",
+        "model": model,
+        "pre_tokenizer": {"type": "BertPreTokenizer"},
+        "added_tokens": [],
+    }
+    parts["truncation"] = {
+        "max_length": 3,
+        "stride": 0,
+        "strategy": "LongestFirst",
+        "direction": "Right",
+    }
+    (file := tmp_path / "tokenizer.json").write_text(json.dumps(parts))
     (tmp_path / "a.txt").write_text("playing played.\nplay what")
     settings = CountSettings(min_count=1, tokenizer=file)
     counts = count(spark, tmp_path / "a.txt", tmp_path / "c", settings)

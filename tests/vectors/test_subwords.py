@@ -1,12 +1,15 @@
 """Subwords: against plain ridge regression, and against fastText and gensim themselves."""
 
-import fasttext
+import shutil
+import subprocess
+
 import numpy as np
 import pyarrow as pa
 import pytest
 from gensim.models.fasttext import ft_ngram_hashes, load_facebook_model
 from hypothesis import given
 from hypothesis import strategies as st
+from processes import require
 
 import glove_spark
 from glove_spark import ExportSettings, GloveError, Model, TrainSettings, Vectors
@@ -75,14 +78,14 @@ def test_an_unseen_word_is_near_its_stem_in_every_query(model):
 
 def test_fasttext_and_gensim_give_our_vectors(model, tmp_path):
     (file,) = glove_spark.export(model, tmp_path / "m.bin", ExportSettings(format="fasttext"))
-    ours, theirs, keyed = (
-        Vectors.load(model),
-        fasttext.load_model(file),
-        load_facebook_model(file).wv,
+    require(shutil.which("fasttext"), "fasttext")
+    ours, keyed, words = Vectors.load(model), load_facebook_model(file).wv, KNOWN + UNSEEN
+    printed = subprocess.check_output(
+        ["fasttext", "print-word-vectors", file], input=" ".join(words).encode()
     )
     assert keyed.index_to_key == KNOWN
-    for word in KNOWN + UNSEEN:
-        np.testing.assert_allclose(theirs.get_word_vector(word), ours[word], atol=1e-5)
+    for word, line in zip(words, printed.splitlines(), strict=True):
+        np.testing.assert_allclose(np.float32(line.split()[1:]), ours[word], atol=1e-4)
         np.testing.assert_allclose(keyed[word], ours[word], atol=1e-5)
 
 

@@ -1,7 +1,10 @@
 """Common Crawl's WET files: WARC files whose ``conversion`` records are the text of pages."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
+from itertools import chain
+from typing import Any
 
 from glove_spark.corpus.formats import Format
 from glove_spark.corpus.formats.records import read_records
@@ -14,6 +17,8 @@ _FIELDS = {
     "language": "WARC-Identified-Content-Language",
     "date": "WARC-Date",
 }
+_FRAME_BYTES = 18
+"""A record's first line and its blank ones, and one more."""
 _REMEDY = "Download it again"
 
 
@@ -22,33 +27,60 @@ def read_wet(buffers: Iterable[bytes], file: InputFile) -> Iterator[Chunk]:
 
 
 def _pages(buffers: Iterable[bytes], file: InputFile) -> Iterator[Record]:
-    from fastwarc.warc import ArchiveIterator, WarcRecordType  # Other formats need not wait for it.
-
-    records = ArchiveIterator(BufferStream(buffers), parse_http=False, stream_detect=False)
-    number = 0
-    while True:
-        number += 1
-        try:
-            if (record := next(records, None)) is None:
-                return
-            size, headers = record.content_length, record.headers
-            content = record.reader.read() if size <= LONGEST_RECORD else b""
-        except OSError as error:
-            file.reject(f"is not WARC from its record {number} on ({error})", _REMEDY)
-            return
-        if record.record_type == WarcRecordType.response:
+    for number, (record, content) in enumerate(_sound_records(buffers, file), 1):
+        if (kind := record.get("WARC-Type")) == "response":
             raise GloveError(
                 f"{file.source} holds HTTP responses, not their text. Use the crawl's WET files."
             )
-        page = {field: headers.get(header) for field, header in _FIELDS.items()}
-        place = f"record {number} ({page['url']})"
-        if len(content) < size:
-            file.reject(f"has {len(content):,} of {size:,} bytes in {place}", _REMEDY)
-        elif record.record_type == WarcRecordType.conversion:
+        if kind == "conversion":
+            page = {field: record.get(header) for field, header in _FIELDS.items()}
             try:
                 yield {**page, "text": content.decode(file.settings.encoding)}
             except UnicodeDecodeError as error:
-                file.reject(f"is not {error.encoding.upper()} text in {place}", _REMEDY)
+                file.reject(
+                    f"is not {error.encoding.upper()} text in {_place(number, record)}", _REMEDY
+                )
+
+
+def _place(number: int, headers: Any) -> str:
+    return f"record {number} ({headers.get(_FIELDS['url']) or 'which has no URL'})"
+
+
+def _sound_records(buffers: Iterable[bytes], file: InputFile) -> Iterator[tuple[Any, bytes]]:
+    """Yield a record's headers and content once the next is seen to start where it ends.
+
+    If its length is wrong, it may hold the next one's headers.
+    """
+    from fastwarc.warc import ArchiveIterator  # Other formats need not wait for it.
+
+    rest, skips = iter(buffers), file.settings.skip_bad_records
+    stream = BufferStream(chain([next(rest, b"").removeprefix(BOM_UTF8)], rest))
+    # In its quirks mode, the library passes over damage without a word.
+    records = ArchiveIterator(stream, parse_http=False, stream_detect=False, quirks_mode=skips)
+    held, end, number = None, 0, 0
+    try:
+        for record in chain(records, [None]):
+            if skips and (record.stream_pos if record is not None else stream.tell()) > end:
+                file.reject(f"is not WARC after its record {number}", _REMEDY)
+            elif held:
+                yield held
+            if record is None:
+                return
+            headers, size, number = record.headers, record.content_length, number + 1
+            content = record.reader.read() if size <= LONGEST_RECORD else b""
+            lines = (
+                (len(name) + len(value.encode()) + 4 for name, value in headers.to_tuples())
+                if skips
+                else ()
+            )
+            held, end = (headers, content), record.stream_pos + sum(lines) + size + _FRAME_BYTES
+            if len(content) < size or headers.get("Content-Length") is None:
+                file.reject(f"has {_place(number, headers)} cut short, or too long", _REMEDY)
+                held = None
+    except OSError as error:
+        if error.errno:
+            raise
+        file.reject(f"is not WARC after its record {number} ({error})", _REMEDY)
 
 
 FORMAT = Format(parse=read_wet, start=re.compile(rb"WARC/[01]\.\d+\r?\n"))
