@@ -26,6 +26,7 @@ from benchmarks.measure import EXISTING, SCORE_TITLES, print_head, print_row, sh
     "--release", type=(str, EXISTING), metavar="LABEL FOLDER", help="A checkout of another release."
 )
 @click.option("--word2vec", is_flag=True, help="Also run gensim's skip-gram and MLlib's Word2Vec.")
+@click.option("--fasttext", type=EXISTING, help="Its program. Ours then runs with --subwords too.")
 @click.option("--dim", default=50, show_default=True)
 @click.option("--epochs", type=int, multiple=True, help="Also run ours with this many epochs.")
 @click.option("--partitions", type=int, multiple=True, help="Also run ours on this many.")
@@ -36,6 +37,7 @@ def main(
     stanford: tuple[tuple[str, Path], ...],
     release: tuple[str, Path] | None,
     word2vec: bool,
+    fasttext: Path | None,
     dim: int,
     epochs: tuple[int, ...],
     partitions: tuple[int, ...],
@@ -63,9 +65,13 @@ def main(
     print_head("Tool", "Seconds", "Speed", "Peak GB", *SCORE_TITLES, "Seconds by stage")
     for label, programs in stanford:
         add(f"Stanford GloVe, {label}", tools.stanford, programs)
+    if fasttext:
+        add("fastText skip-gram", tools.fasttext, fasttext)
     if release:
         add(f"Release {release[0]}", tools.release, release[1])
     add("glove-spark", tools.ours, epochs=tools.EPOCHS, partitions=1)
+    if fasttext:
+        add("glove-spark, subwords", tools.ours, "--subwords")
     for n in epochs:
         add(f"glove-spark, {n} epochs", tools.ours, "--epochs", n, epochs=n)
     for n in partitions:

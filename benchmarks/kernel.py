@@ -1,8 +1,8 @@
-"""The training kernel alone, without Spark: pairs a second on one core."""
+"""The training kernel alone, without Spark: pairs a second on one core, or on a GPU."""
 
 import tempfile
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +13,7 @@ from benchmarks.measure import print_head, print_row
 from glove_spark import Counts, CountSettings, TrainSettings
 from glove_spark.arrays import Doubles
 from glove_spark.kernels.cpu import CpuKernel
+from glove_spark.kernels.interface import Kernel
 from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.rows import Rows
 from glove_spark.kernels.stream import BREAK
@@ -22,6 +23,7 @@ from glove_spark.kernels.windows import make_window, sum_packed, sum_windows
 from glove_spark.training.merge import Merger
 from glove_spark.training.partition import Round, Training
 from glove_spark.training.recipe import choose_grid, choose_recipe
+from glove_spark.training.self_check import disagreement
 from glove_spark.training.shards import by_side
 
 
@@ -39,8 +41,8 @@ def zipf_rows(words: int, tokens: int) -> Iterator[Rows]:
 class TimedKernel:
     """Takes the steps twice, and times the second. The first compiles, and touches the memory."""
 
-    def __init__(self, threads: int) -> None:
-        self._kernel, self.seconds = CpuKernel(threads), 0.0
+    def __init__(self, kernel: Kernel) -> None:
+        self._kernel, self.seconds = kernel, 0.0
 
     def train(self, *arguments: Any, **keywords: Any) -> Doubles:
         self._kernel.train(*arguments, **keywords)
@@ -51,10 +53,15 @@ class TimedKernel:
 
 
 def epoch_seconds(
-    rows: Iterable[Rows], words: int, triangular: bool, dims: Iterable[int], threads: int
+    rows: Iterable[Rows],
+    words: int,
+    triangular: bool,
+    dims: Iterable[int],
+    threads: int,
+    make_kernel: Callable[[int], Kernel] = CpuKernel,
 ) -> Iterator[tuple[int, int, float]]:
     """Yield the dimensions, the pairs, and the seconds of an epoch at the default settings."""
-    defaults, kernel = TrainSettings(), TimedKernel(threads)
+    defaults, kernel = TrainSettings(), TimedKernel(make_kernel(threads))
     grid = choose_grid(defaults, words, pairs=0, slots=1)
     with tempfile.TemporaryDirectory() as folder:
         dealt = (cells for _, cells in deal(rows, grid, triangular))
@@ -74,14 +81,25 @@ def epoch_seconds(
 @click.option("--dim", type=int, multiple=True, default=(1, 37, 50, 100, 300), show_default=True)
 @click.option("--words", default=1_000_000, show_default=True, help="Of the generated text.")
 @click.option("--tokens", default=40_000_000, show_default=True, help="Of the generated text.")
-def main(counts: str | None, dim: tuple[int, ...], words: int, tokens: int) -> None:
+@click.option("--cuda", is_flag=True, help="Use the first GPU. The model's transfers are included.")
+def main(counts: str | None, dim: tuple[int, ...], words: int, tokens: int, cuda: bool) -> None:
     """Time epochs on COUNTS, or else on the counts of generated text."""
     rows, triangular = zipf_rows(words, tokens), True
     if counts:
         stored = Counts.open(counts)
         rows, words, triangular = stored.rows(), stored.words, stored.triangular
+    make_kernel: Callable[[int], Kernel] = CpuKernel
+    if cuda:
+        from glove_spark.kernels.cuda.kernel import CudaKernel
+
+        make_kernel = CudaKernel
+        for size in dim:
+            print(
+                f"Beside the CPU at {size}:",
+                disagreement(CudaKernel, size, "row-adam", 200) or "equal",
+            )
     print_head("Words", "Pairs", "Dimensions", "Seconds an epoch", "Million pairs a second")
-    for size, pairs, seconds in epoch_seconds(rows, words, triangular, dim, threads=1):
+    for size, pairs, seconds in epoch_seconds(rows, words, triangular, dim, 1, make_kernel):
         print_row(
             f"{words:,}", f"{pairs:,}", size, f"{seconds:.2f}", f"{pairs / seconds / 1e6:.0f}"
         )

@@ -77,14 +77,16 @@ def score(vectors: glove_spark.Vectors | Path) -> dict[str, float]:
         similarity=[datapath("wordsim353.tsv"), datapath("simlex999.txt")],
     )
     wordsim, simlex = (entry["spearman"] for entry in scores["similarity"])
-    return {"analogies": scores["analogies"][0]["total"], "wordsim": wordsim, "simlex": simlex}
+    total, syntactic = (scores["analogies"][0][name] for name in ("total", "syntactic"))
+    return {"analogies": total, "syntactic": syntactic, "wordsim": wordsim, "simlex": simlex}
 
 
 def show_scores(scores: dict[str, float]) -> list[str]:
-    return [f"{scores['analogies']:.1%}", f"{scores['wordsim']:.3f}", f"{scores['simlex']:.3f}"]
+    shares = [f"{scores[name]:.1%}" for name in ("analogies", "syntactic")]
+    return [*shares, f"{scores['wordsim']:.3f}", f"{scores['simlex']:.3f}"]
 
 
-SCORE_TITLES = ("Analogies", "WordSim-353", "SimLex-999")
+SCORE_TITLES = ("Analogies", "Syntactic", "WordSim-353", "SimLex-999")
 
 
 def print_head(*titles: str) -> None:

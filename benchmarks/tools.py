@@ -3,7 +3,7 @@
 import os
 import re
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -11,6 +11,8 @@ from benchmarks.measure import Usage, measure, score
 from benchmarks.standalone import spark_environment, standalone
 
 WINDOW, MIN_COUNT, EPOCHS = 15, 5, 15
+
+Scorer = Callable[[Path], dict[str, float]]
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,12 @@ def release(corpus: Path, dim: int, folder: Path, checkout: Path, *flags: object
 
 
 def ours(
-    corpus: Path, dim: int, folder: Path, *flags: object, prefix: Sequence[str] = ()
+    corpus: Path,
+    dim: int,
+    folder: Path,
+    *flags: object,
+    prefix: Sequence[str] = (),
+    score: Scorer = score,
 ) -> Result:
     command = [
         *prefix,
@@ -83,3 +90,9 @@ def word2vec(corpus: Path, dim: int, folder: Path, library: str) -> Result:
     program = Path(__file__).with_name("word2vec.py")
     usage = measure([sys.executable, program, library, corpus, dim, "vectors.txt"], folder)
     return Result(usage.seconds, {}, usage.peak_bytes, score(folder / "vectors.txt"))
+
+
+def fasttext(corpus: Path, dim: int, folder: Path, program: Path, score: Scorer = score) -> Result:
+    command = [program, "skipgram", "-input", corpus, "-output", "theirs", "-dim", dim]
+    usage = measure([*command, "-thread", os.cpu_count(), "-verbose", 0], folder)
+    return Result(usage.seconds, {}, usage.peak_bytes, score(folder / "theirs.vec"))

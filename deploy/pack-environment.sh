@@ -3,6 +3,8 @@
 #
 #     deploy/pack-environment.sh environment.tar.gz [more arguments for pip install]
 #
+# For an extra, add its library, such as tokenizers or 'numba-cuda[cu12]'.
+#
 # The archive links to its interpreter and does not hold it. So run this on a machine like the
 # executors, with PYTHON naming an interpreter that they all have at the same path.
 set -euo pipefail

@@ -19,6 +19,7 @@ from glove_spark.corpus.lines import first_fault
 from glove_spark.corpus.memory import readable
 from glove_spark.corpus.omissions import review_tallies
 from glove_spark.corpus.record_frames import (
+    IS_LINE,
     SOURCE,
     TEXT,
     TOKENS,
@@ -27,16 +28,18 @@ from glove_spark.corpus.record_frames import (
     where,
 )
 from glove_spark.corpus.sources import Corpus, read_corpus
-from glove_spark.errors import GloveError
+from glove_spark.errors import GloveError, gigabytes
 from glove_spark.kernels.lists import STRING
 from glove_spark.location import PathLike
 from glove_spark.progress import SILENT, Progress
 from glove_spark.settings import EmbedSettings
+from glove_spark.spark.resources import measure_budget
 from glove_spark.spark.stage import explained_failures, spark_stage
 from glove_spark.spark.versions import arrow_column
 from glove_spark.storage.model import Model
 from glove_spark.storage.parquet_folder import replacing_parts
 from glove_spark.storage.paths import locate
+from glove_spark.training.memory import PYTHON_BYTES
 from glove_spark.vectors.embedding import Embedder
 from glove_spark.vectors.vectors import Vectors
 
@@ -66,6 +69,7 @@ def embed(
         documents = read_corpus(spark, corpus, settings, progress, Ledger(), as_records=True)
         with spark_stage(spark, progress, "Embedding"):
             rows = _united(_frames(documents, settings, progress))
+            _require_memory(spark, vectors)
             embedder = spark.sparkContext.broadcast(vectors.embedder(settings.weights))
             try:
                 compute = partial(_embed_cells, embedder, settings.skip_bad_records)
@@ -75,6 +79,18 @@ def embed(
                 )
             finally:
                 embedder.destroy()
+
+
+def _require_memory(spark: SparkSession, vectors: Vectors) -> None:
+    """Each task has its own copy of the vectors."""
+    rows = len(vectors) + (len(vectors.subwords.table) if vectors.subwords else 0)
+    budget, each = measure_budget(spark), PYTHON_BYTES + 4 * rows * vectors.dim
+    tasks, memory = budget.tasks + budget.local, budget.driver if budget.local else budget.executor
+    if each * tasks > memory:
+        raise GloveError(
+            f"Each of {budget.tasks} tasks needs {gigabytes(each)} for the vectors, and their "
+            f"machine has {gigabytes(memory)}. Run fewer at once, with --conf spark.task.cpus=N."
+        )
 
 
 def joined_tokens(tokens: Column) -> Column:
@@ -117,20 +133,27 @@ def _frames(
     texts = [
         name for tally in tallies for column in tally.columns.values() for name in column.names
     ]
+    has_lines = any(file.format == "text" for file in documents.files)
     for source in own:
         frame = where(record_frame(source, kinds), settings.where, list(kinds))
-        if not kinds:  # Plain text has nothing else to know a document by.
-            frame = frame.withColumn("text", sql.regexp_replace(TEXT, r"^[\s\uFEFF]+|\s+$", ""))
-            frame = frame.where("text != ''")
         cell = sql.coalesce(frame[TEXT].cast("binary"), _marked(frame[TOKENS]))
-        yield _with_cells(frame, cell, [*texts, TOKENS, SOURCE])
+        frame = frame.where(~frame[IS_LINE] | frame[TEXT].rlike(r"[^\s\uFEFF]"))
+        if has_lines:  # Plain text has nothing else to know a document by.
+            frame = frame.drop(*texts).withColumn("text", sql.when(frame[IS_LINE], _readable(cell)))
+        yield _with_cells(frame, cell, [*(() if has_lines else texts), TOKENS, SOURCE, IS_LINE])
+
+
+def _readable(cell: Column) -> Column:
+    spaced = sql.replace(cell.cast("string"), sql.lit(_SEPARATOR).cast("string"), sql.lit(" "))
+    return sql.regexp_replace(spaced, r"^[\s\uFEFF]+|\s+$", "")
 
 
 def _with_cells(frame: DataFrame, cell: Column, dropped: list[str]) -> DataFrame:
     others = [name for name in frame.columns if name not in {*dropped, TEXT}]
     if "vector" in map(str.lower, others):
         raise GloveError("The corpus has a column named vector already. Rename it, or drop it.")
-    return frame.select(*map(_quoted, others), cell.alias(TEXT))
+    kept = list(map(_quoted, others)) or [_readable(cell).alias("text")]
+    return frame.select(*kept, cell.alias(TEXT))
 
 
 def _united(frames: Iterator[DataFrame]) -> DataFrame:

@@ -18,6 +18,17 @@ from glove_spark.errors import GloveError
 
 PathLike = str | os.PathLike[str]
 
+
+@dataclass(frozen=True)
+class GivenPath:
+    """A name that is surely a path or a URI, and not a text. `Path` would change ``s3a://``."""
+
+    name: str
+
+    def __fspath__(self) -> str:
+        return self.name
+
+
 SCHEME = re.compile(r"[A-Za-z][\w+.-]+:/")
 
 

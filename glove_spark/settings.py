@@ -24,7 +24,6 @@ CountsFormat = Literal["stanford", "table", "csv", "tsv", "jsonl", "parquet"]
 FILE_SETTINGS = (
     "input_format",
     "text_column",
-    "where",
     "delimiter",
     "header",
     "quoting",

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import unicodedata
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cache, partial
 from typing import Literal
 
@@ -51,7 +51,7 @@ class Tokenizer:
     keep_case: bool = False
     segments: bool = True
     """Whether ``words`` splits the scripts that are written without spaces."""
-    phrases: tuple[Phrase, ...] = field(default=(), hash=False)
+    phrases: tuple[Phrase, ...] = ()
     """Runs of tokens that are joined by ``_``."""
 
     def spell(self, texts: pa.LargeStringArray) -> pa.LargeStringArray:

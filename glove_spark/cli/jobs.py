@@ -9,7 +9,7 @@ import click
 import glove_spark
 from glove_spark.cli.options import is_given, setting_options, settings_from, with_options
 from glove_spark.cli.session import job_options, session
-from glove_spark.location import is_delta_table, is_remote
+from glove_spark.location import GivenPath, is_delta_table, is_remote
 from glove_spark.settings import (
     CorpusSettings,
     CountSettings,
@@ -35,7 +35,7 @@ def run(corpus: tuple[str, ...], out: str, overwrite: bool, **flags: Any) -> Non
     flags["delta"] |= _touches_delta(corpus, counting)
     with session(flags, counting=True) as (spark, progress):
         model = glove_spark.run(
-            spark, corpus, out, counting, training, overwrite=overwrite, progress=progress
+            spark, _paths(corpus), out, counting, training, overwrite=overwrite, progress=progress
         )
     progress.note(_summarize_counts(model.manifest["counts"]))
     progress.note(f"{_summarize_model(model.manifest)} Written to {out}")
@@ -67,7 +67,7 @@ def count(corpus: tuple[str, ...], out: str, overwrite: bool, append: bool, **fl
             settings = replace(stored, **given)
         counts = glove_spark.count(
             spark,
-            corpus,
+            _paths(corpus),
             out,
             settings,
             overwrite=overwrite,
@@ -128,9 +128,13 @@ def embed(vectors: str, corpus: tuple[str, ...], out: str, overwrite: bool, **fl
     flags["delta"] |= _touches_delta(corpus, settings)
     with session(flags, counting=True) as (spark, progress):
         glove_spark.embed(
-            spark, vectors, corpus, out, settings, overwrite=overwrite, progress=progress
+            spark, vectors, _paths(corpus), out, settings, overwrite=overwrite, progress=progress
         )
     progress.note(f"Written to {out}")
+
+
+def _paths(corpus: tuple[str, ...]) -> list[GivenPath]:
+    return list(map(GivenPath, corpus))
 
 
 def _touches_delta(corpus: tuple[str, ...], settings: CorpusSettings) -> bool:

@@ -1,6 +1,7 @@
 """Choosing the column of a table that holds the text, and turning its cells into documents."""
 
 import re
+import sys
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 import numpy as np
@@ -44,8 +45,12 @@ def choose_column(
 def as_chunks(cells: Iterable[tuple[Cell, Record]], name: str, file: InputFile) -> Iterator[Chunk]:
     """Take each record's text, or its tokens, with the record."""
     keeps = file.keeps_records
-    # Kept records stay in memory too, and may be large or have no text.
-    for held in in_groups(cells, lambda one: len(one[0]) + _BYTES_A_RECORD, _BYTES_A_CHUNK):
+
+    def size(one: tuple[Cell, Record]) -> int:
+        """A record's other fields, such as a page's HTML, may be far larger than its text."""
+        return _BYTES_A_RECORD + len(one[0]) + sum(map(sys.getsizeof, one[1].values()))
+
+    for held in in_groups(cells, size, _BYTES_A_CHUNK):
         for python, arrow in ((str, STRING), (list, STRINGS)):
             if alike := [one for one in held if type(one[0]) is python and (one[0] or keeps)]:
                 try:

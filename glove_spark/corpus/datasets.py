@@ -14,7 +14,7 @@ _HUB_KEY = re.compile(
 )
 _EXTRA = re.compile(
     rf"(.*/)?({_METADATA}|(state|croissant|info|metadata)\.json|cache-[0-9a-f]{{16}}.*\.arrow|"
-    r"dummy/.*|(README|LICEN[CS]E|NOTICE|CITATION|CHANGELOG|requirements)([.-].*)?|"
+    r"dummy/.*|(README|LICEN[CS]E|NOTICE|CITATION|CHANGELOG|requirements)(\.(md|txt|rst|cff))?|"
     r".*\.(pyc?|ipynb|sh|ya?ml|toml|lock|bib|png|jpe?g|gif|svg|pdf))",
     re.IGNORECASE,
 )

@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterable
+from datetime import date, datetime
 from functools import reduce
 from typing import Any
 
@@ -17,13 +18,22 @@ Kind = Any
 MOST_FIELDS = 1000
 """An object with more keys is a map, and stays JSON text."""
 
-_SCALARS = {bool: types.BooleanType(), int: types.LongType(), float: types.DoubleType()}
+_SCALARS = {
+    bool: types.BooleanType(),
+    int: types.LongType(),
+    float: types.DoubleType(),
+    bytes: types.BinaryType(),
+    date: types.DateType(),
+    datetime: types.TimestampType(),
+}
 _CELL = re.compile(
     r"\s*(?:(?P<int>-?(?:0|[1-9]\d{0,17}))|(?P<bool>true|false)|(?P<null>|N/?A|NaN|NULL|None)|"
-    r"(?P<float>-?(?:\d+\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?))\s*",
+    r"(?P<float>-?(?:(?:0|[1-9]\d*)\.\d*|\.\d+|\d+(?=e))(?:e[-+]?\d+)?))\s*",
     re.IGNORECASE | re.ASCII,
 )
 """``007`` and a very long number are ids, which must keep their digits."""
+_ID_KEY = re.compile(r"(?i:^id|[_ ]id|version|code|number)$|Id$")
+"""In such a column, ``1.10`` is not 1.1."""
 _CELL_KINDS = {"int": int, "bool": bool, "null": None, "float": float}
 
 
@@ -45,7 +55,8 @@ def field_kind(records: Iterable[Record], key: str, known: Kind) -> Kind:
             break
         if (value := record.get(key)) is not None and isinstance(record, UntypedRecord):
             cell = _CELL.fullmatch(value)
-            known = merged(known, _CELL_KINDS[str(cell.lastgroup)] if cell else str)
+            is_id = cell and cell.lastgroup == "float" and _ID_KEY.search(key)
+            known = merged(known, _CELL_KINDS[str(cell.lastgroup)] if cell and not is_id else str)
         else:
             known = merged(known, kind_of(value))
     return known
@@ -75,5 +86,6 @@ def as_text(value: Any) -> bytes | None:
     """Write a field's value so that Spark can cast or parse it."""
     if is_null(value):
         return None
-    text = value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str)
-    return text.encode(errors="replace")
+    if isinstance(value, bool | float | list | dict):
+        value = json.dumps(value, ensure_ascii=False, default=str)
+    return value if isinstance(value, bytes) else str(value).encode(errors="replace")

@@ -12,11 +12,12 @@ from glove_spark.location import LocalLocation, Location, PathLike, Status, is_d
 from glove_spark.progress import Progress
 from glove_spark.storage.draft import CLAIM
 from glove_spark.storage.manifest import DATA_FOLDER, MANIFEST
+from glove_spark.storage.parquet_folder import MARK
 from glove_spark.storage.paths import locate
 
 # What Spark and Hadoop leave beside data that they write.
 _BOOKKEEPING = re.compile(
-    r"(.*/)?(_SUCCESS|_(started|committed)_\d+|_(common_)?metadata|_glove-spark-embed|\..*\.crc)"
+    r"(.*/)?(_SUCCESS|_(started|committed)_\d+|_(common_)?metadata|\..*\.crc)"
 )
 # What systems keep for themselves, and the unfinished output of Spark jobs.
 _HIDDEN = re.compile(r"/(\.|(_temporary|__MACOSX)/|(Thumbs\.db|desktop\.ini)$)")
@@ -68,7 +69,8 @@ def _find(spark: SparkSession, path: PathLike, progress: Progress) -> Iterator[F
     matches = [given] if given.exists() else given.matches()
     if not matches:
         raise GloveError(f"{given} does not exist, and matches no file. Check the path.")
-    if ours := {str(match) for match in matches if _is_in_a_result(match)}:
+    embedded = {str(match.parent) for match in matches if match.name == MARK}
+    if ours := {str(m) for m in matches if _is_in_a_result(m) or str(m.parent) in embedded}:
         progress.note(f"Left out this tool's own output, such as {min(ours)}")
     if matches[0] is not given:
         matches = _without_traps([m for m in matches if str(m) not in ours], given, progress)
@@ -126,6 +128,7 @@ def _inside_delta(folder: Location) -> GloveError:
 def _files_below(folder: Location, progress: Progress) -> Iterator[File]:
     files = {k: status for k, status in folder.files().items() if not _BOOKKEEPING.fullmatch(k)}
     claimed = tuple(name.removesuffix(CLAIM) for name in files if name.endswith(f"/{CLAIM}"))
+    claimed += tuple(name.removesuffix(MARK) for name in files if f"/{name}".endswith(f"/{MARK}"))
     if ours := {n for n in files if n.startswith(claimed) or n.rpartition("/")[2] == MANIFEST}:
         progress.note(f"Left out this tool's own output in {folder}")
         files = {name: status for name, status in files.items() if name not in ours}

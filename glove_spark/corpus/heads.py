@@ -20,7 +20,7 @@ from glove_spark.settings import CorpusSettings
 from glove_spark.threads import map_ahead
 
 _HEAD_BYTES = 16 << 10
-_BZIP2_BLOCK = 1 << 20
+_BLOCK_BYTES = 1 << 20
 _THREADS = 16
 _MOST_CHECKED_FOR_WRAPPING = 100
 
@@ -41,12 +41,14 @@ def screen_files(files: list[File], settings: CorpusSettings, progress: Progress
     names = {file.location.uri for file in files}
     checked = set(files[:: len(files) // _MOST_CHECKED_FOR_WRAPPING + 1])
 
-    # bzip2 gives nothing before a whole block, which is slow, so one file speaks for its like.
-    packed = {_kin(file): file for file in files if compression_of(file.location.name) == "bz2"}
+    # These give nothing before a whole block, which is slow, so one file speaks for its like.
+    packed = {
+        _kin(file): file for file in files if compression_of(file.location.name) in ("bz2", "zstd")
+    }
 
     @cache
     def packed_format(kin: str) -> str:
-        return format_starting(read_head(packed[kin], settings, _BZIP2_BLOCK))
+        return format_starting(read_head(packed[kin], settings, _BLOCK_BYTES))
 
     def look(file: File) -> _Look:
         kind = settings.input_format or format_of(str(file.location))
@@ -106,11 +108,16 @@ def _is_ours(file: File, head: bytes, names: set[str]) -> bool:
     return is_numbers and 2 * len(_FRACTION.findall(text)) > text.count(b" ")
 
 
-def _is_table_of_vectors(file: File) -> bool:
+def parquet_schema(file: File) -> pa.Schema:
+    """Return an empty one if the footer is very long, or is broken, which its reader will say."""
     footer = file.location.read(max(0, file.status.size - 4 * _HEAD_BYTES), 4 * _HEAD_BYTES)
-    with suppress(OSError, pa.ArrowInvalid):  # Its footer is longer, or its reader will object.
-        return bool(pq.read_schema(pa.BufferReader(footer)).names == ["word", "vector"])
-    return False
+    with suppress(OSError, pa.ArrowInvalid):
+        return pq.read_schema(pa.BufferReader(footer))
+    return pa.schema([])
+
+
+def _is_table_of_vectors(file: File) -> bool:
+    return bool(parquet_schema(file).names == ["word", "vector"])
 
 
 def _is_wrapped(text: str) -> bool:

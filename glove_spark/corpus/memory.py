@@ -4,7 +4,7 @@ import os
 import re
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from itertools import chain, islice
 from typing import Any
 
@@ -21,7 +21,8 @@ from glove_spark.spark.versions import from_arrow
 from glove_spark.storage.paths import locate
 from glove_spark.texts import as_documents
 
-_LOOKS_LIKE_A_PATH = re.compile(r"[!-~]+|(\.{0,2}/|~|\w+://).*|.*\.\w{1,7}")
+_LOOKS_LIKE_A_PATH = re.compile(r"[!-~]+|(\.{0,2}/|~|\w+://).*|.*(\.\w{1,7}|\*)")
+_LONGEST_NAME = 255
 
 
 @contextmanager
@@ -30,11 +31,11 @@ def readable(spark: SparkSession, corpus: Corpus) -> Iterator[Corpus]:
     if isinstance(corpus, DataFrame | str | os.PathLike):
         yield corpus
         return
-    if not _is_table(corpus) and not hasattr(corpus, "dtype") and not hasattr(corpus, "type"):
-        items = iter(corpus)
+    if not _is_table(corpus) and not isinstance(corpus, pa.Array | pa.ChunkedArray):
+        items, is_column = iter(corpus), hasattr(corpus, "iloc")
         first = list(islice(items, 100))
         corpus = chain(first, items)
-        if _are_paths(first):
+        if not is_column and _are_paths(first, spark):
             yield list(corpus)
             return
     tables = _tables(corpus)
@@ -43,7 +44,12 @@ def readable(spark: SparkSession, corpus: Corpus) -> Iterator[Corpus]:
         return
     with tempfile.TemporaryDirectory(dir=driver_scratch(spark)) as folder:
         schema = (first_table := next(tables)).schema
-        with pq.ParquetWriter(f"{folder}/documents.parquet", schema, compression="none") as writer:
+        options = {
+            "compression": "none",
+            "coerce_timestamps": "us",
+            "allow_truncated_timestamps": True,
+        }
+        with pq.ParquetWriter(f"{folder}/documents.parquet", schema, **options) as writer:
             for table in chain([first_table], tables):
                 writer.write_table(table, row_group_size=10_000)
         yield spark.read.parquet((locate(folder) / "documents.parquet").pattern)
@@ -53,14 +59,19 @@ def _is_table(corpus: Any) -> bool:
     return hasattr(corpus, "columns")  # pandas' or Arrow's. Looping over one gives no documents.
 
 
-def _are_paths(items: list[Any]) -> bool:
+def _are_paths(items: list[Any], spark: SparkSession | None) -> bool:
     """A mistyped path must get an error, and not be counted as a very short text."""
 
     def may_be_path(item: Any) -> bool:
         if not isinstance(item, str):
             return isinstance(item, os.PathLike)
-        start = item.partition("/")[0]
-        return bool(_LOOKS_LIKE_A_PATH.fullmatch(item)) or os.path.exists(start)  # noqa: PTH110
+        if _LOOKS_LIKE_A_PATH.fullmatch(item):
+            return True
+        if not item.strip() or len(item.encode(errors="replace")) > _LONGEST_NAME or ":" in item:
+            return False
+        with suppress(ValueError):  # No name has a NUL, or half of a character.
+            return locate(item.partition("/")[0], spark).exists()
+        return False
 
     return all(map(may_be_path, items))
 

@@ -5,6 +5,7 @@ Our own readers parse them, so encodings, quotes and bad records are treated as 
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from urllib.parse import quote
@@ -29,17 +30,32 @@ from glove_spark.corpus.parsing import RecordBatches, by_source
 from glove_spark.corpus.tokens import whole_documents
 from glove_spark.errors import GloveError
 from glove_spark.kernels.lists import STRING, STRINGS
+from glove_spark.spark.versions import query_logger
 
 TEXT, TOKENS, SOURCE = "glove-spark text", "glove-spark tokens", "glove-spark source"
 """The columns beside the fields. One of the first two is null."""
+IS_LINE = "glove-spark is_line"
+"""Whether the document is plain text, and so has no fields."""
 
 Kinds = dict[str, Kind]
+
+
+@contextmanager
+def _unlogged() -> Iterator[None]:
+    """PySpark logs the Java trace of an error in a query, even if the caller catches it."""
+    logger = query_logger()
+    was_disabled, logger.disabled = logger.disabled, True
+    try:
+        yield
+    finally:
+        logger.disabled = was_disabled
 
 
 def where(frame: DataFrame, condition: str | None, columns: list[str]) -> DataFrame:
     """Filter rows, or say what is wrong with the condition."""
     try:
-        return frame.where(condition) if condition else frame
+        with _unlogged():
+            return frame.where(condition) if condition else frame
     except (AnalysisException, ParseException) as error:
         cause = re.split(r" SQLSTATE| Did you mean|; line |\n", str(error).strip())[0].rstrip(".;")
         listed = f" The columns are {', '.join(map(repr, columns[:30]))}." * bool(columns)
@@ -68,20 +84,24 @@ def survey_fields(documents: Documents, is_wanted: Callable[[str], bool]) -> Kin
 
 
 def record_frame(source: Source, kinds: Kinds) -> DataFrame:
-    """Give a source's documents as `TEXT`, `TOKENS` and `SOURCE`, after some of their fields."""
+    """Give a source's documents as some of their fields, and then the columns above."""
     fields = "".join(f"field{n} binary, " for n in range(len(kinds)))
     rows = source.frame.mapInArrow(
         partial(_as_rows, source.read, list(kinds)),
-        fields + "text string, tokens array<string>, source string",
+        fields + "text string, tokens array<string>, source string, is_line boolean",
     )
     typed = [_typed(f"field{n}", kinds[key]).alias(key) for n, key in enumerate(kinds)]
-    own = (rows[name].alias(f"glove-spark {name}") for name in ("text", "tokens", "source"))
+    own = (
+        rows[name].alias(f"glove-spark {name}") for name in ("text", "tokens", "source", "is_line")
+    )
     return rows.select(*typed, *own)
 
 
 def _typed(name: str, kind: Kind) -> Column:
     if isinstance(wanted := spark_type(kind), ArrayType | StructType):
         return sql.from_json(sql.col(name).cast("string"), wanted)
+    if kind is bytes:
+        return sql.col(name)
     # Only a cell that is empty, or such as N/A, can fail, and it is then null.
     return sql.expr(f"try_cast(string({name}) AS {wanted.simpleString()})")
 
@@ -98,7 +118,7 @@ def _as_rows(read: Read, keys: list[str], record_batches: RecordBatches) -> Reco
         own = "text" if documents.type == STRING else "tokens"
         columns |= {name: pa.nulls(rows, kind) for name, kind in kinds.items()}
         columns |= {own: documents.cast(kinds[own]), "source": pa.repeat(quote(source), rows)}
-        yield pa.record_batch(columns)
+        yield pa.record_batch(columns | {"is_line": pa.repeat(not records, rows)})
 
 
 def filter_records(documents: Documents, condition: str) -> Documents:
@@ -106,7 +126,8 @@ def filter_records(documents: Documents, condition: str) -> Documents:
     if not (own := [source for source in documents.sources if not source.table]):
         return documents
     try:  # Mistyped SQL should not wait for a pass.
-        documents.spark.range(0).where(condition)
+        with _unlogged():
+            documents.spark.range(0).where(condition)
     except ParseException:
         where(documents.spark.range(0), condition, [])
     except AnalysisException:

@@ -32,6 +32,7 @@ from glove_spark.corpus.heads import read_head, screen_files
 from glove_spark.corpus.input_file import InputFile, Tally
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.new_rows import new_rows
+from glove_spark.corpus.parquet_tables import read_parquet_table
 from glove_spark.corpus.record_frames import filter_records, where
 from glove_spark.corpus.splits import Split, share_out
 from glove_spark.errors import GloveError
@@ -199,7 +200,7 @@ def _remote(
             )
     patterns, name = [file.location.pattern for file in files], sql.input_file_name()
     if is_columnar:
-        table = spark.read.option("mergeSchema", True).load(patterns, kind)
+        table = read_parquet_table(spark, files, options.keeps_records)
         return _table(table, options.settings, str(files[0].location), name)
     if streams:
         lines = spark.read.text(patterns).select(sql.col("value").cast("binary"), name)

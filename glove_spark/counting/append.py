@@ -37,7 +37,6 @@ def inherited_settings(counts: Counts) -> CountSettings:
     own = set(FILE_SETTINGS) - {
         "document",
         "text_column",
-        "where",
         "arrays",
     }  # Those would change counts unnoticed.
     stored = {name: value for name, value in counts.manifest["settings"].items() if name not in own}

@@ -34,6 +34,9 @@ from glove_spark.tokenizer import Tokenizer
 _SUMS = "first long, second long, count long, word string"
 """A word has no second hash, and a bigram no spelling."""
 
+MOST_PHRASES = 2_000_000
+"""Every task holds them. Beyond this many, the commonest are taken."""
+
 _BYTES_A_BIGRAM = 25
 """Of text, for each distinct bigram. Large corpora have fewer."""
 _WORDS_AT_ONCE = 1 << 20
@@ -59,7 +62,10 @@ def with_phrases(documents: Documents, tokenizer: Tokenizer, settings: CountSett
             sql.col("first_count").cast("double") * sql.col("second_count")
         )
         chosen = scored.where(score * sum(distinct.value.values()) > settings.phrase_threshold)
-        found = collect_arrow(chosen.select("first_word", "second_word"))
+        words = chosen.select("first_word", "second_word")
+        if len(found := collect_arrow(words.limit(MOST_PHRASES + 1))) > MOST_PHRASES:
+            ranked = chosen.orderBy(sql.desc("count"), *words.columns).select(words.columns)
+            found = collect_arrow(ranked.limit(MOST_PHRASES))
     finally:
         sums.unpersist()
     phrases = zip(*(column.to_pylist() for column in found.columns), strict=True)

@@ -26,7 +26,7 @@ def choose_tokenizer(spark: SparkSession, settings: CountSettings) -> Tokenizer:
         rule, definition = "hugging-face", "\n".join(read_lines(locate(settings.tokenizer, spark)))
     tokenizer = Tokenizer(rule=rule, definition=definition, keep_case=settings.keep_case)
     if definition:
-        line_splitter(tokenizer)  # A mistake in it should not wait for a task.
+        line_splitter(rule, definition)  # A mistake in it should not wait for a task.
     return replace(tokenizer, phrases=listed_phrases(spark, settings, tokenizer))
 
 

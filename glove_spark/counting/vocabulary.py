@@ -47,6 +47,11 @@ class WordLists(NamedTuple):
     def spelled(self, tokenizer: Tokenizer) -> "WordLists":
         """Spell the words as a tokeniser would. If it splits a stop word, each part is stopped."""
         fixed, stop = (pa.array(words, pa.large_string()) for words in self)
+        if tokenizer.rule == "hugging-face":  # A word's pieces are in other words too.
+            forms = pa.array(self.stop + [f"a {word}" for word in self.stop], pa.large_string())
+            found, words = tokenize(forms, tokenizer).to_pylist(), len(self.stop)
+            whole = (own[n >= words :] for n, own in enumerate(found))
+            return WordLists(self.fixed, self.stop + [own[0] for own in whole if len(own) == 1])
         return WordLists(
             tokenizer.spell(fixed).to_pylist(), tokenize(stop, tokenizer).flatten().to_pylist()
         )

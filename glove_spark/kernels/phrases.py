@@ -1,6 +1,6 @@
 """Joining the tokens of phrases: from the left, and the longest first."""
 
-from functools import lru_cache
+import weakref
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +14,8 @@ from glove_spark.tokenizer import Tokenizer
 
 _ENDS, _GOES_ON = 1, 1 << 32
 """What a phrase adds to the count of its last token's key, and to those of the ones before."""
+
+_tries: dict[int, Records] = {}
 
 
 def join_phrases(
@@ -36,8 +38,15 @@ def join_phrases(
     return pa.LargeListArray.from_arrays(offsets, words), tokens[done:]
 
 
-@lru_cache(maxsize=2)
 def _trie(tokenizer: Tokenizer) -> Records:
+    """Keep it with the tokeniser object, since comparing two lists of phrases takes long."""
+    if (key := id(tokenizer)) not in _tries:
+        _tries[key] = _make_trie(tokenizer)
+        weakref.finalize(tokenizer, _tries.pop, key, None)
+    return _tries[key]
+
+
+def _make_trie(tokenizer: Tokenizer) -> Records:
     """Key each token of each phrase, but the first, by its own hash and that of those before it."""
     phrases = pa.array(tokenizer.phrases, STRINGS)
     hashes, offsets = hash_strings(phrases.flatten()), offsets_of(phrases)

@@ -41,15 +41,17 @@ def split(documents: pa.Array, tokenizer: Tokenizer) -> pa.LargeListArray:
     if tokenizer.rule in NAMED_RULES:
         return _scanned(documents, tokenizer.roles())
     lines = split_lines(documents)
-    found = pa.array(line_splitter(tokenizer)(lines.flatten().to_pylist()), STRINGS)
+    found = pa.array(
+        line_splitter(tokenizer.rule, tokenizer.definition)(lines.flatten().to_pylist()), STRINGS
+    )
     offsets = offsets_of(found)[offsets_of(lines)]
     return without_blanks(pa.LargeListArray.from_arrays(offsets, found.flatten()))
 
 
 @lru_cache(maxsize=4)
-def line_splitter(tokenizer: Tokenizer) -> SplitLines:
+def line_splitter(rule: str, definition: str) -> SplitLines:
     """Load a rule that the user defined, or say what is wrong with it."""
-    return (_by_pattern if tokenizer.rule == "pattern" else _by_hugging_face)(tokenizer.definition)
+    return (_by_pattern if rule == "pattern" else _by_hugging_face)(definition)
 
 
 def _by_pattern(source: str) -> SplitLines:

@@ -82,7 +82,8 @@ def tuned(spark: SparkSession) -> AbstractContextManager[None]:
     """Give the queries inside this the settings that they need, but for those that the user set."""
     # Spark would split files for the executors of the moment, so a cluster would never grow.
     splits = {"spark.sql.files.minPartitionNum": str(task_slots(spark))}
-    wanted, theirs = record_batch_limit(spark) | splits, setting_names(spark)
+    times = {"spark.sql.legacy.parquet.nanosAsLong": "true"}  # Or pandas' files are refused.
+    wanted, theirs = record_batch_limit(spark) | splits | times, setting_names(spark)
     return overriding(spark, {name: wanted[name] for name in wanted if name not in theirs})
 
 

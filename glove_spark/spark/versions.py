@@ -1,6 +1,9 @@
 """Every difference between the versions of Spark."""
 
+import logging
 from collections.abc import Callable
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, cast
 
 import numpy as np
@@ -24,6 +27,14 @@ def decompresses(spark: SparkSession, name: str) -> bool:
     """Say whether Spark's text reader undoes the compression that a file's name shows, if any."""
     zstd = (".zst",) if _is_at_least(spark, 4, 1) else ()
     return not compression_of(name) or name.endswith((".gz", ".bz2", *zstd))
+
+
+def query_logger() -> logging.Logger:
+    """Return the logger of errors in queries. From Spark 4 it must be of PySpark's own class."""
+    name = "SQLQueryContextLogger"
+    if not find_spec("pyspark.logger"):
+        return logging.getLogger(name)
+    return cast(logging.Logger, import_module("pyspark.logger").PySparkLogger.getLogger(name))
 
 
 def collect_arrow(frame: Any) -> pa.Table:

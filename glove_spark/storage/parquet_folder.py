@@ -10,10 +10,8 @@ from contextlib import contextmanager
 from glove_spark.errors import GloveError
 from glove_spark.location import Location
 
-_MARK, _SUCCESS = "_glove-spark-embed", "_SUCCESS"
-_OURS = re.compile(
-    rf"_temporary/.*|\.?({_MARK}|{_SUCCESS}|part-\d+-[0-9a-f-]{{36}}.*\.parquet)(\.crc)?"
-)
+MARK, _SUCCESS = "_glove-spark-embed", "_SUCCESS"
+_OURS = re.compile(rf"_temporary/.*|\.?({MARK}|{_SUCCESS}|part-\d+-.*\.parquet)(\.crc)?")
 
 
 @contextmanager
@@ -25,7 +23,7 @@ def replacing_parts(folder: Location, overwrite: bool) -> Iterator[Location]:
     if folder.is_file():
         raise GloveError(f"{folder} is a file, but the output is a folder. Choose another --out.")
     earlier = set(folder.files())
-    if earlier and _MARK not in earlier:
+    if earlier and MARK not in earlier:
         raise GloveError(
             f"{folder} holds other files, which are not replaced. Choose another --out."
         )
@@ -33,7 +31,7 @@ def replacing_parts(folder: Location, overwrite: bool) -> Iterator[Location]:
         raise GloveError(f"{folder} already exists. Choose another --out, or add --overwrite.")
     with folder.removed_on_failure():
         _remove(folder, {name for name in earlier if name.startswith("_temporary/")})
-        (folder / _MARK).touch()
+        (folder / MARK).touch()
         (folder / _SUCCESS).remove()
         try:
             yield folder

@@ -16,6 +16,7 @@ from glove_spark.kernels.cuda.tiles import BYTES_A_CELL
 from glove_spark.kernels.grid import Grid
 from glove_spark.kernels.interface import Kernel
 from glove_spark.kernels.layout import Columns
+from glove_spark.machine import address_space
 from glove_spark.settings import Optimizer, TrainSettings
 from glove_spark.spark.resources import is_local, trains_in_driver
 from glove_spark.training.memory import fewest_partitions, stripe_rows, task_arrays
@@ -37,12 +38,13 @@ def kernel_maker(settings: TrainSettings, recipe: Recipe) -> Callable[[int], Ker
 
 
 def gpu_memory(spark: SparkSession) -> float:
-    """Return the free bytes of a GPU that would train, or refuse if there is none."""
+    """Return the bytes of a GPU that a task may use, or refuse if there is none."""
     if trains_in_driver(spark):
         return _free_bytes(must_be_assigned=False)
     must_be_assigned = not is_local(spark.sparkContext.master)
     probe = spark.sparkContext.parallelize([must_be_assigned], 1)
-    return float(probe.map(_free_bytes).collect()[0])
+    share = float(spark.sparkContext.getConf().get("spark.task.resource.gpu.amount", "1"))
+    return float(probe.map(_free_bytes).collect()[0]) * min(share, 1)
 
 
 def release_gpu(spark: SparkSession) -> None:
@@ -115,9 +117,11 @@ def _find_gpu() -> int:
             return device
     except Exception as error:  # The driver, the runtime and numba each have their own kinds.
         cause = " ".join(str(error).split())[:200]
+        remedy = "Install NVIDIA's driver, for CUDA 12 or later, until `nvidia-smi` lists one"
+        if address_space() < math.inf:  # CUDA reserves far more addresses than memory.
+            remedy = "Leave spark.executor.pyspark.memory and `ulimit -v` unset"
         raise GloveError(
-            f"--device cuda found no usable GPU ({cause}). Install NVIDIA's driver, for CUDA 12 or "
-            "later, until `nvidia-smi` lists one. Or use --device cpu."
+            f"--device cuda found no usable GPU ({cause}). {remedy}. Or use --device cpu."
         ) from None
 
 

@@ -88,3 +88,16 @@ def combine(sides: Sides, words: int, dim: int, projection: Floats | None) -> Fl
 
     list(map_ahead(fill, _spans(words), THREADS))
     return vectors
+
+
+@_one_thread_each()
+def flatten(vectors: Floats, frequencies: Doubles, flattening: float) -> None:
+    """Centre and flatten finished vectors in place, as if each were both of its word's two."""
+    dim = vectors.shape[1]
+    projection = fit_projection(lambda _, span: vectors[span], dim, frequencies, flattening)
+    linear = projection[:dim] + projection[dim:-1]
+
+    def change(span: slice) -> None:
+        vectors[span] = vectors[span] @ linear + projection[-1]
+
+    list(map_ahead(change, _spans(len(vectors)), THREADS))

@@ -14,13 +14,14 @@ from glove_spark.errors import GloveError, gigabytes
 from glove_spark.kernels.layout import LANES, aligned_zeros
 from glove_spark.machine import THREADS
 from glove_spark.threads import map_ahead
+from glove_spark.vectors.combining import flatten
 
 SHORTEST, LONGEST = 3, 6
 
 _BUCKETS_A_WORD, _LEAST_BUCKETS, _MOST_BUCKETS = 8, 50_000, 2_000_000
-_LEAST_CENTRED, _CENTRING_POWER = 100, 0.45
-_RIDGE = 0.025
-_TRUSTED_FROM = 10
+_LEAST_FLATTENED, _FLATTENING = 2000, 0.3
+_RIDGE = 0.012
+_TRUSTED_FROM = 20
 """A word of frequency f has the weight f / (f + this) in the fit."""
 _LEAST_SHARE, _MOST_SHARE, _HALFWAY_AT = 0.7, 0.85, 200
 """The share of spelling in the vector of a frequent word, and of a rare one."""
@@ -83,9 +84,8 @@ def fit_subwords(words: pa.Array, frequencies: Doubles, vectors: Floats) -> Subw
     from glove_spark.kernels.ngrams import descend, hash_ngrams, words_by_bucket
     from glove_spark.kernels.simd import as_rows
 
-    if len(vectors) >= _LEAST_CENTRED:
-        weights = frequencies**_CENTRING_POWER
-        vectors -= np.einsum("i,ij->j", (weights / weights.sum()).astype(np.float32), vectors)
+    if len(vectors) >= _LEAST_FLATTENED:
+        flatten(vectors, frequencies, _FLATTENING)
     vectors /= np.sqrt(np.einsum("ij,ij->i", vectors, vectors)).clip(1e-30)[:, None]
     buckets, dim = count_buckets(len(words)), vectors.shape[1]
     ngrams = hash_ngrams(words, SHORTEST, LONGEST, buckets)

@@ -2,6 +2,7 @@
 
 import csv
 import json
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -108,6 +109,7 @@ def test_an_append_keeps_the_condition_and_the_columns(spark, tmp_path):
         (["1", "2.5", "1e-3"], "double"),
         (["True", "false"], "boolean"),
         (["1", "007"], "string"),
+        (["1.5", "0704.0001"], "string"),
         (["1", "9" * 19], "string"),
         (["1", "x"], "string"),
     ],
@@ -150,11 +152,11 @@ def test_a_mistyped_path_is_never_taken_for_text(tmp_path, monkeypatch):
         ["my books", "gone"],
         ["my books/gone"],
         ["/no such/x"],
-        ["my books/*"],
+        ["语料*"],
     ):
-        assert _are_paths(paths)
+        assert _are_paths(paths, None)
     for texts in (["the cat sat", "corpus"], ["a b", ""], ["今天天气很好"], [["a"]]):
-        assert not _are_paths(texts)
+        assert not _are_paths(texts, None)
 
 
 def test_a_generator_is_a_corpus(spark, tmp_path):
@@ -172,3 +174,24 @@ def test_one_call_gives_the_vectors_of_a_run(spark, finished):
     np.testing.assert_array_equal(found.array, expected.array)
     with pytest.raises(GloveError, match=r"no setting vector_size\. There are .*dim"):
         glove_spark.fit(["a b"], vector_size=8)
+
+
+def test_an_append_with_another_condition_is_refused(spark, tmp_path):
+    count(
+        spark, file := write(tmp_path / "a.jsonl", RECORDS[-4:]), tmp_path / "c", BOTH, append=True
+    )
+    with pytest.raises(GloveError, match="was counted with --where"):
+        count(spark, file, tmp_path / "c", replace(BOTH, where="lang = 'de'"), append=True)
+
+
+@pytest.mark.parametrize("name", ["a.arrow", "lang=en/a.parquet"])
+def test_dates_from_pandas_and_partition_folders_can_be_filtered(spark, tmp_path, name):
+    table = pd.DataFrame(
+        {"text": ["a b", "c d"], "at": pd.to_datetime(["2019-05-01", "2021-05-01"])}
+    )
+    (file := tmp_path / "in" / name).parent.mkdir(parents=True)
+    table.to_parquet(file) if "=" in name else table.assign(lang="en").to_feather(file)
+    settings = CountSettings(min_count=1, where="at < '2020-01-01' AND lang = 'en'")
+    plain.assert_counts(
+        count(spark, tmp_path / "in", tmp_path / "c", settings), [["a", "b"]], settings
+    )

@@ -137,7 +137,7 @@ def test_other_text_stays_text(head):
 def test_only_the_data_of_a_hugging_face_dataset_counts(spark, tmp_path, notes):
     (root := tmp_path / "sets/news/data").mkdir(parents=True)
     pq.write_table(pa.table({"text": ["a b"]}), root / "train-00000-of-00001.parquet")
-    (root / "test.txt").write_text("c d")
+    (root / "citation-1.txt").write_text("c d")
     (root / "cache-0123456789abcdef.arrow").write_bytes(arrow_bytes(["a b"]))
     (root.parent / "README.md").write_text("---\ntags:\n- x\nlicense: mit\n---\n# The card")
     for name in ("news.py", "dataset_infos.json", "LICENSE", "state.json", ".gitattributes"):

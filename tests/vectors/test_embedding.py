@@ -116,3 +116,22 @@ def test_the_page_from_a_crawl_to_a_classifier(spark, tmp_path, monkeypatch, cap
     assert "Dropped 400 repeated document(s) and 400 recurring line(s)" in said
     assert not {"nein", "log"} & set(Vectors.load("run").words)
     assert float(capsys.readouterr().out.split()[0]) > 0.95
+
+
+def test_a_row_can_always_be_told_and_the_output_is_no_corpus(spark, tmp_path):
+    (corpus := tmp_path / "in").mkdir()
+    (corpus / "a.jsonl").write_text('{"text": "a"}\n{"text": ["b", "c"]}\n')
+    embed(spark, VECTORS, corpus, corpus / "out")
+    assert [row["text"] for row in rows_of(corpus / "out")] == ["a", "b c"]
+    (corpus / "a.jsonl").write_text('{"text": "a", "id": 1}\n')
+    (corpus / "b.txt").write_text("b\n\n")
+    embed(spark, VECTORS, corpus, corpus / "out", overwrite=True)
+    assert [(row["id"], row["text"]) for row in rows_of(corpus / "out")] == [(1, None), (None, "b")]
+
+
+def test_a_mistyped_path_on_the_command_line_is_no_text(spark, finished, tmp_path):
+    result = CliRunner().invoke(
+        main, ["embed", str(finished), "my corpsu", "--out", str(tmp_path / "x")]
+    )
+    assert "my corpsu does not exist" in result.output
+    assert not (tmp_path / "x").exists()

@@ -15,7 +15,8 @@ def read_records(records: Iterable[Record], file: InputFile) -> Iterator[Chunk]:
     """Read the keys that the driver or the user chose. Where one is absent, its cell is null."""
     keys = file.shared_columns or file.settings.text_columns or ("text",)
     column, key = file.column(name := " + ".join(keys)), keys[0]
-    column.absent = set(keys)
+    if not column.is_present:  # Or this task has read another part of the file.
+        column.absent = set(keys)
     is_guess = not file.settings.text_column and key.strip().casefold() != "text"
 
     def cell_of(record: Record) -> Cell | None:
@@ -32,8 +33,11 @@ def read_records(records: Iterable[Record], file: InputFile) -> Iterator[Chunk]:
             column.other_keys = column.other_keys or ", ".join(map(repr, record))[:200]
         return _together(values, file)
 
+    nothing = Record()
     cells = (
-        (cell, record) for record in records if record and (cell := cell_of(record)) is not None
+        (cell, record if file.keeps_records else nothing)
+        for record in records
+        if record and (cell := cell_of(record)) is not None
     )
     return as_chunks(cells, name, file)
 
