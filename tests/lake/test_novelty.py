@@ -16,6 +16,7 @@ from glove_spark.corpus import splits
 from glove_spark.corpus.ledger import Ledger
 from glove_spark.corpus.novelty import admit
 from glove_spark.corpus.sources import read_corpus
+from glove_spark.tokenizer import Tokenizer
 
 EXACT = CountSettings(min_count=1, window=2)
 
@@ -92,7 +93,7 @@ def new_files(spark):
     def new_files(corpus, **flags):
         ledger = msgspec.json.decode(stored[-1], type=Ledger)
         found = read_corpus(spark, corpus, EXACT, Progress(), ledger)
-        found = admit(found, ledger, EXACT, Progress(), appending=True, **flags)
+        found = admit(found, ledger, EXACT, Tokenizer(), Progress(), appending=True, **flags)
         if not found.sources:
             return []
         stored.append(msgspec.json.encode(ledger))
