@@ -96,6 +96,7 @@ def main(corpus: Path, tokens: int, only: tuple[str, ...], gensim: bool) -> None
         print_head("Corpus or flag", "Seconds", "Against plain text", "Seconds by stage")
         plain = 0.0
         for case, (suffix, chosen) in cases.items():
+            chosen = chosen | ({"tokenizer": "whitespace"} if gensim else {})  # As gensim splits.
             began, out = time.perf_counter(), folder / "counts"
             counts = glove_spark.count(
                 spark, folder / suffix[1:], out, CountSettings(**chosen), overwrite=True

@@ -20,7 +20,7 @@ SHORTEST, LONGEST = 3, 6
 
 _BUCKETS_A_WORD, _LEAST_BUCKETS, _MOST_BUCKETS = 8, 50_000, 2_000_000
 _LEAST_FLATTENED, _FLATTENING = 2000, 0.3
-_RIDGE = 0.012
+_RIDGE = 0.014
 _TRUSTED_FROM = 20
 """A word of frequency f has the weight f / (f + this) in the fit."""
 _LEAST_SHARE, _MOST_SHARE, _HALFWAY_AT = 0.7, 0.85, 200

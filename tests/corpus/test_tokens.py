@@ -55,9 +55,7 @@ def test_joining_and_cutting_pieces_changes_no_token(parts, size, tokenizer):
     documents, begun = [], False
     with mock.patch.object(tokens, "_BYTES_AT_ONCE", size):
         for chunk in tokens.even_chunks(Chunk(pa.array(p, pa.large_string())) for p in parts):
-            first, *others = split(
-                chunk.documents, Tokenizer(rule=tokenizer, segments=False)
-            ).to_pylist()
+            first, *others = split(chunk.documents.to_pylist(), tokenizer)
             documents += [documents.pop() + first if begun else first, *others]
             begun = chunk.continues
     assert documents == split([text for part in parts for text in part], tokenizer)

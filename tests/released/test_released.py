@@ -125,3 +125,11 @@ def test_counts_whose_manifest_is_lost_are_not_swept(spark, topics, old):
     with pytest.raises(GloveError, match="is missing"):
         count(spark, topics, old / "format-2/delta", append=True)
     assert sorted(old.rglob("*")) == before
+
+
+def test_earlier_results_do_not_split_chinese(spark, old):
+    for n in range(2):  # The second append finds the rule in the first one's own file.
+        text = spark.createDataFrame([(f"the 我们喜欢北京 {n}",)], ["text"])
+        counts = count(spark, text, old / "format-2/delta", append=True)
+    assert plain.stored_words(counts)["我们喜欢北京"] == 2
+    assert Vectors.load(old / "format-1/run").tokenize("我们喜欢北京") == ["我们喜欢北京"]
