@@ -110,6 +110,13 @@ def test_a_broken_record_is_named_or_skipped(format, content, message, kept):
     assert read(format, content, skip_bad_records=True) == ([[word] for word in kept], 1)
 
 
+@pytest.mark.parametrize("line_end", [b"\n", b"\r", b" \r\n"])
+def test_a_wet_file_that_was_saved_as_text_is_refused(line_end):
+    assert format_starting(content := A.replace(b"\r\n", line_end)) == "wet"
+    with pytest.raises(GloveError, match="line ends changed"):
+        read("wet", content)
+
+
 def test_a_warc_file_of_responses_is_refused():
     with pytest.raises(GloveError, match="Use the crawl's WET files"):
         read("wet", INFO + wet_record("HTTP/1.1 200 OK\r\n\r\n<html>", "response"))

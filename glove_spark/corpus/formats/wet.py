@@ -17,6 +17,7 @@ _FIELDS = {
     "language": "WARC-Identified-Content-Language",
     "date": "WARC-Date",
 }
+_START = re.compile(rb"WARC/[01]\.\d+ *[\r\n]")
 _FRAME_BYTES = 18
 """A record's first line and its blank ones, and one more."""
 _REMEDY = "Download it again"
@@ -54,7 +55,13 @@ def _sound_records(buffers: Iterable[bytes], file: InputFile) -> Iterator[tuple[
     from fastwarc.warc import ArchiveIterator  # Other formats need not wait for it.
 
     rest, skips = iter(buffers), file.settings.skip_bad_records
-    stream = BufferStream(chain([next(rest, b"").removeprefix(BOM_UTF8)], rest))
+    first = next(rest, b"").removeprefix(BOM_UTF8)
+    if _START.match(first) and not re.match(rb"\S+\r\n", first):
+        raise GloveError(
+            f"{file.source} has had its line ends changed, so its records' lengths no longer hold. "
+            f"{_REMEDY}, and copy it as binary."
+        )
+    stream = BufferStream(chain([first], rest))
     # In its quirks mode, the library passes over damage without a word.
     records = ArchiveIterator(stream, parse_http=False, stream_detect=False, quirks_mode=skips)
     held, end, number = None, 0, 0
@@ -83,4 +90,4 @@ def _sound_records(buffers: Iterable[bytes], file: InputFile) -> Iterator[tuple[
         file.reject(f"is not WARC after its record {number} ({error})", _REMEDY)
 
 
-FORMAT = Format(parse=read_wet, start=re.compile(rb"WARC/[01]\.\d+\r?\n"))
+FORMAT = Format(parse=read_wet, start=_START)
