@@ -78,7 +78,7 @@ def embed(
                     folder.uri
                 )
             finally:
-                embedder.destroy()
+                embedder.destroy(blocking=True)  # Or it races with the end of the session.
 
 
 def _require_memory(spark: SparkSession, vectors: Vectors) -> None:

@@ -112,7 +112,8 @@ def test_a_broken_record_is_named_or_skipped(format, content, message, kept):
 
 @pytest.mark.parametrize("line_end", [b"\n", b"\r", b" \r\n"])
 def test_a_wet_file_that_was_saved_as_text_is_refused(line_end):
-    assert format_starting(content := A.replace(b"\r\n", line_end)) == "wet"
+    content = A.replace(b"\r\n", line_end)
+    assert format_starting(content) == "wet"
     with pytest.raises(GloveError, match="line ends changed"):
         read("wet", content)
 
