@@ -33,6 +33,7 @@ def on_cpu(spark, counts, out, settings):
 
 
 def test_a_job_equals_the_cpus_but_for_rounding(spark, counts, tmp_path):
+    kernel._kept.clear()  # Other tests' tiles are still on disk, and so would be kept.
     found = glove_spark.train(spark, counts, tmp_path / "gpu", ON_GPU).vectors()
     np.testing.assert_allclose(found, on_cpu(spark, counts, tmp_path / "cpu", ON_GPU), atol=1e-3)
     assert not kernel._kept
