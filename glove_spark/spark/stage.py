@@ -24,7 +24,8 @@ SPARK_FAILURES = (PySparkException, Py4JError)
 _POLL_SECONDS = 0.5
 
 # An executor's error reaches the driver only as text, inside a Java trace.
-_RAISED_IN_TASK = re.compile(r"glove_spark\.errors\.GloveError: (.+)")
+_OUR_ERROR = f"{GloveError.__module__}.{GloveError.__name__}: "
+_RAISED_IN_TASK = re.compile(re.escape(_OUR_ERROR) + "(.+)")
 _UNREADABLE = re.compile(r"while reading file (\S+)\.\s.*Caused by: [\w.]+: ([^\n]+)", re.DOTALL)
 _DISK_FULL = (
     "A disk is full. Free some space for --out and for Spark's scratch files, or move those with "
@@ -50,7 +51,7 @@ _REMEDIES = {
 
 def refuse(message: str) -> Column:
     """Make an expression that stops its query, which `explained_failures` reports as `message`."""
-    return sql.raise_error(f"glove_spark.errors.GloveError: {message}\n")
+    return sql.raise_error(f"{_OUR_ERROR}{message}\n")
 
 
 def root_cause(text: str) -> str:

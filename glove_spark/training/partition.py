@@ -50,7 +50,6 @@ class Training:
     ) -> Iterator[Shard]:
         """Train replicas of two stripes. The `constants` are their anchors, if they have any."""
         recipe, grid, targets = self.recipe, self.recipe.grid, self.recipe.targets
-        kernel = self.make_kernel(threads)  # First: a GPU's self-check uses the replicas' memory.
         replicas = [Replica(recipe, partition, n, sent[n], constants[n]) for n in (0, 1)]
         sums = row_sums(grid, targets, files, threads)
         for replica, own, other in zip(replicas, sums, reversed(grid), strict=True):
@@ -58,6 +57,7 @@ class Training:
             if self.round.first_step == 0:
                 replica.shift_biases(bias_offsets(own, other, targets), recipe.cold_bias)
         steps = list(schedule(recipe, self.round, partition))
+        kernel = self.make_kernel(threads)
         costs = kernel.train(steps, files, replicas[0].stripe, replicas[1].stripe, rule_of(recipe))
         yield Shard(COSTS, partition, costs)
         for replica in replicas:

@@ -19,7 +19,8 @@ from glove_spark.machine import pays_for_idle_pages
 _MADV_FREE = 8 if sys.platform == "linux" else mmap.MADV_FREE
 """Pythons that were built for old Linux systems, such as conda's, lack the name."""
 
-_is_on = ContextVar("recycling", default=False)
+_unclaimed = ContextVar("unclaimed", default=frozenset[int]())
+"""The sides whose memory the present task has yet to take."""
 _kept: dict[int, mmap.mmap] = {}
 """For each side."""
 
@@ -27,19 +28,21 @@ _kept: dict[int, mmap.mmap] = {}
 @contextmanager
 def recycling() -> Iterator[None]:
     """Let the replicas of one task have the memory of those before."""
-    _is_on.set(not pays_for_idle_pages())
+    _unclaimed.set(frozenset(() if pays_for_idle_pages() else (0, 1)))
     try:
         yield
     finally:
-        _is_on.set(False)
+        _unclaimed.set(frozenset())
         for pages in _kept.values():
             with suppress(OSError):  # Some sandboxes lack it.
                 pages.madvise(_MADV_FREE)
 
 
 def replica_zeros(side: int, rows: int, width: int) -> Floats:
-    if not _is_on.get():
+    """Only a task's first replica of a side gets the kept memory, so that no two share it."""
+    if side not in _unclaimed.get():
         return aligned_zeros(rows, width)
+    _unclaimed.set(_unclaimed.get() - {side})
     if len(_kept.get(side, b"")) != (size := 4 * rows * width):
         _kept[side] = mmap.mmap(-1, size, mmap.MAP_PRIVATE)
         with suppress(AttributeError, OSError):  # Only Linux has huge pages, and not every one.

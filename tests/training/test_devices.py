@@ -45,16 +45,6 @@ def test_tasks_train_on_it_too(spark, counts, tmp_path, in_tasks):
     np.testing.assert_allclose(found, on_cpu(spark, counts, tmp_path / "cpu", settings), atol=5e-3)
 
 
-def test_the_self_check_leaves_the_tasks_replicas_alone(spark, counts, tmp_path, monkeypatch):
-    """In a task, both take their memory from the same place if their sizes match."""
-    order, check, zeros = [], devices.disagreement, replica.replica_zeros
-    monkeypatch.setattr(devices, "disagreement", lambda *x: order.append("check") or check(*x))
-    monkeypatch.setattr(replica, "replica_zeros", lambda *x: order.append("zeros") or zeros(*x))
-    devices._check.cache_clear()
-    glove_spark.train(spark, counts, tmp_path / "gpu", replace(ON_GPU, epochs=1))
-    assert order[:2] == ["check", "zeros"]
-
-
 def test_the_cpu_continues_a_job_that_the_gpu_began(spark, counts, tmp_path, monkeypatch, notes):
     class Interrupting(glove_spark.Progress):
         def advance(self, done, total, detail=""):
