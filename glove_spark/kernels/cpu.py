@@ -1,4 +1,10 @@
-"""The training kernel for CPUs. A tile is a mini-batch, and only the rows that it touches step."""
+"""The training kernel for CPUs. A tile is a mini-batch, and only the rows that it touches step.
+
+It takes two sweeps over a tile's visits, so that each gradient is summed in registers:
+
+1. By word: find each visit's error, copy the word, and step it.
+2. By context: sum the errors times those copies, and step the context.
+"""
 
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -26,7 +32,15 @@ from glove_spark.kernels.interface import (
 )
 from glove_spark.kernels.jit import inline, kernel, prefetch
 from glove_spark.kernels.layout import aligned_zeros
-from glove_spark.kernels.simd import as_rows, load, store, total, zero
+from glove_spark.kernels.simd import (
+    LOOK_AHEAD,
+    as_rows,
+    load,
+    load_mask,
+    store,
+    total,
+    weighted_sum,
+)
 from glove_spark.kernels.tile_files import TileFiles, Tiles
 
 _visit_share = inline(formulas.visit_share)
@@ -40,12 +54,15 @@ _row_adam_rate = inline(formulas.row_adam_rate)
 _adagrad_change = inline(formulas.adagrad_change)
 _sgd_change = inline(formulas.sgd_change)
 
-_LOOK_AHEAD = np.uint64(5)
-_ONE = np.float32(1)
+_ONE, _NEXT = np.float32(1), np.uint64(1)
 
-_VISITS_AT_ONCE = 1 << 13
-_VISIT = np.dtype([("row", "u4"), ("column", "u4"), ("log", "f4"), ("weight", "f4")])
-"""A cell, or a sample of the unseen pairs. A sample's weight is negated, to tell them apart."""
+_VISIT = np.dtype([("other", "u4"), ("factor", "f4"), ("log", "f4")])
+"""A cell, or a sample of the unseen pairs, in a word's row. The `other` is its column.
+
+Its factor is first its weight, negated if it is a sample, and then its weight times its error.
+"""
+_TERM = np.dtype([("other", "u4"), ("factor", "f4")])
+"""The same in a context's column. The `other` is its row."""
 
 _TURN = np.dtype(
     [("tile", "i8"), ("epoch", "i8"), ("sample_start", "i8"), ("cost", "f8"), ("rate", "f4")],
@@ -55,14 +72,32 @@ _TURN = np.dtype(
 
 
 class Scratch(NamedTuple):
-    """One thread's working arrays. All but `visits` have an item for each column of a tile."""
+    """One thread's working arrays, for one tile."""
 
-    gradients: Records
-    weights: Floats
-    """Negative where the column has had no visit."""
-    last_row: Ints
-    """The last row that has a cell in the column."""
+    batch: int
     visits: Records
+    row_ends: Ints
+    terms: Records
+    column_ends: Ints
+    column_weights: Floats
+    copies: Records
+    """The words before their steps, and then each column's sum over earlier batches."""
+    last_row: Ints
+    """For each column, the last row that has a cell in it."""
+
+    @classmethod
+    def of(cls, batch: int, height: int, width: int, lanes: int) -> "Scratch":
+        visits = batch + 2 * width + LOOK_AHEAD  # A batch ends with a whole row.
+        return cls(
+            batch,
+            np.empty(visits, _VISIT),
+            np.empty(height, np.uint64),
+            np.empty(visits, _TERM),
+            np.empty(width, np.uint64),
+            np.empty(width, np.float32),
+            as_rows(aligned_zeros(height + width, lanes)),
+            np.empty(width, np.int32),
+        )
 
 
 @dataclass(frozen=True)
@@ -70,21 +105,16 @@ class CpuKernel:
     """Shares each step's tiles among threads. Their number changes no bit."""
 
     threads: int
+    batch: int = 1 << 20
+    """A tile with more visits is swept in batches of rows, which bounds a thread's memory."""
 
     def train(
         self, steps: Sequence[Step], files: TileFiles, words: Stripe, contexts: Stripe, rule: Rule
     ) -> Doubles:
         blocks, stripes = len(words.block_sizes), list(map(_in_registers, (words, contexts)))
-        columns, width = len(contexts.parameters) // blocks, contexts.parameters.shape[1]
-        scratches = [
-            Scratch(
-                as_rows(aligned_zeros(columns, width)),
-                np.full(columns, -1, np.float32),
-                np.empty(columns, np.int32),
-                np.zeros(_VISITS_AT_ONCE + columns + rule.unseen_samples + 16, _VISIT),
-            )
-            for _ in range(self.threads)
-        ]
+        height, width = len(words.parameters) // blocks, len(contexts.parameters) // blocks
+        lanes = words.parameters.shape[1]
+        scratches = [Scratch.of(self.batch, height, width, lanes) for _ in range(self.threads)]
         turns = np.zeros((len(steps), blocks), _TURN)
         for own, step in zip(turns, steps, strict=True):
             own["tile"], own["rate"], own["epoch"] = step.tiles, step.rate, step.epoch
@@ -129,21 +159,18 @@ def _train_tiles(
         rows, columns = words.block_sizes[tile // blocks], contexts.block_sizes[tile % blocks]
         offsets = tiles.offsets[(tile - tiles.first) * height :]
         scales = words.visit_scales[top : top + rows], contexts.visit_scales[left : left + columns]
-        scratch.last_row[:] = -1
-        row = 0
-        while row < rows:  # Listing the visits first keeps unpredictable branches out of the sums.
-            row, listed = _list_visits(turn, row, offsets, tiles.cells, scales, rule, scratch)
-            turn["cost"] += _visit(
-                listed, words, top, contexts.parameters[left:], rule, rate, scratch
+        scratch.last_row[:], scratch.column_weights[:], scratch.column_ends[:] = -1, 0, 0
+        first = 0
+        while first < rows:
+            if first:
+                _carry_sums(height, columns, scratch)
+            last, listed = _list_visits(turn, first, offsets, tiles.cells, scales, rule, scratch)
+            _place_terms(listed, height if first else 0, scratch)
+            turn["cost"] += _sweep_words(
+                words, top, (first, last), contexts.parameters[left:], rule, rate, scratch
             )
-        for column in range(columns):
-            if scratch.weights[column] >= 0:
-                _prefetch(contexts, left + column + 3, rule)
-                prefetch(scratch.gradients, column + 3)
-                gradient, weight = load(scratch.gradients, column), scratch.weights[column]
-                _step(contexts, left + column, gradient, weight, rule, rate)
-                store(scratch.gradients, column, 0)
-                scratch.weights[column] = -1
+            first = last
+        _sweep_contexts(contexts, left, columns, rule, rate, scratch)
 
 
 @inline
@@ -156,14 +183,17 @@ def _list_visits(
     rule: Rule,
     scratch: Scratch,
 ) -> tuple[int, np.uint64]:
-    """List this epoch's visits of some rows from `row` on. Return the next row, and how many."""
+    """List this epoch's visits of a batch from `row` on. Return the next row, and how many.
+
+    Listing them first keeps unpredictable branches out of the sums.
+    """
     row_scales, column_scales = scales
     visits, last_row, listed = scratch.visits, scratch.last_row, np.uint64(0)
     columns, epoch, first = len(column_scales), np.uint64(turn["epoch"]), offsets[0]
     samples = min(rule.unseen_samples, columns)
     stride = min(rule.sample_stride, samples)
     start = (turn["sample_start"] + row * stride) % max(columns, 1)
-    while row < len(row_scales) and listed < _VISITS_AT_ONCE:
+    while row < len(row_scales) and listed < scratch.batch:
         scale = row_scales[np.uint64(row)]
         for at in range(offsets[np.uint64(row)], offsets[np.uint64(row + 1)]):
             cell = cells[at]
@@ -171,63 +201,98 @@ def _list_visits(
             prefetch(cells, at + np.uint64(128))
             share = _visit_share(weight, scale, column_scales[column], rule)
             visit, last_row[column] = visits[listed], row
-            visit["row"], visit["column"], visit["log"], visit["weight"] = (
-                row,
-                column,
-                log,
-                weight / share,
-            )
+            visit["other"], visit["log"], visit["factor"] = column, log, weight / share
             listed += _visits_due(at - first, epoch, share)
         cursor = start
         for _ in range(samples):
             cursor = cursor + 1 if cursor + 1 < columns else 0
             visit = visits[listed]
-            visit["row"], visit["column"], visit["weight"] = row, cursor, -rule.unseen_weight
+            visit["other"], visit["factor"] = cursor, -rule.unseen_weight
             listed += np.uint64(last_row[np.uint64(cursor)] != row)
         start = start + stride if start + stride < columns else start + stride - columns
+        scratch.row_ends[row] = listed
         row += 1
     return row, listed
 
 
 @inline
-def _visit(
-    listed: np.uint64,
+def _place_terms(listed: np.uint64, sums_at: int, scratch: Scratch) -> None:
+    """Put each column's end where its next term belongs, as in a counting sort.
+
+    Unless `sums_at` is zero, each starts with the sum that `_carry_sums` left there.
+    """
+    ends = scratch.column_ends
+    ends[:] = 0
+    for visit in scratch.visits[:listed]:
+        ends[visit["other"]] += _NEXT
+    at = np.uint64(0)
+    for column, size in enumerate(ends):
+        if sums_at:
+            scratch.terms[at]["other"], scratch.terms[at]["factor"] = sums_at + column, 1
+            at += _NEXT
+        ends[column] = at
+        at += size
+
+
+@inline
+def _carry_sums(sums_at: int, columns: int, scratch: Scratch) -> None:
+    start = np.uint64(0)
+    for column, stop in enumerate(scratch.column_ends[:columns]):
+        store(
+            scratch.copies,
+            sums_at + column,
+            weighted_sum(scratch.copies, scratch.terms, start, stop),
+        )
+        start = stop
+
+
+@inline
+def _sweep_words(
     words: Stripe,
     top: int,
+    batch: tuple[int, int],
     contexts: Any,
     rule: Rule,
     rate: np.float32,
     scratch: Scratch,
 ) -> float:
-    """Sum the gradients of the listed visits.
-
-    Each word then takes its step, since no other row of the tile reads it. Return the cost.
-    """
-    visits, gradients, at, cost = scratch.visits, scratch.gradients, np.uint64(0), 0.0
-    while at < listed:
-        row = visits[at]["row"]
-        _prefetch(words, top + row + 2, rule)
-        word, gradient = load(words.parameters, top + row), zero(contexts)
+    """Return the cost."""
+    visits, start, cost = scratch.visits, np.uint64(0), 0.0
+    for row in range(*batch):
+        stop = scratch.row_ends[row]
+        if stop == start:
+            continue
         row_cost = row_weight = np.float32(0)
-        while at < listed and visits[at]["row"] == row:
-            column, signed, soon = (
-                visits[at]["column"],
-                visits[at]["weight"],
-                visits[at + _LOOK_AHEAD]["column"],
-            )
-            prefetch(contexts, soon)
-            prefetch(gradients, soon)
-            context, weight = load(contexts, column), abs(signed)
-            error = _error_of(total(word * context), visits[at]["log"], signed < 0, rule)
-            store(gradients, column, load(gradients, column) + word * (weight * error))
-            gradient = gradient + context * (weight * error)
-            scratch.weights[column] = max(scratch.weights[column], np.float32(0)) + weight
+        for at in range(start, stop):
+            visit = visits[at]
+            column, signed, weight = visit["other"], visit["factor"], abs(visit["factor"])
+            prefetch(contexts, visits[at + np.uint64(LOOK_AHEAD)]["other"])
+            prediction = total(load(words.parameters, top + row) * load(contexts, column))
+            error = _error_of(prediction, visit["log"], signed < 0, rule)
+            term = scratch.terms[scratch.column_ends[column]]
+            term["other"] = row
+            term["factor"] = visit["factor"] = weight * error
+            scratch.column_ends[column] += _NEXT
+            scratch.column_weights[column] += weight
             row_cost += max(signed, np.float32(0)) * error * error
             row_weight += weight
-            at += np.uint64(1)
-        cost += float(row_cost)
-        _step(words, top + row, gradient, row_weight, rule, rate)
+        store(scratch.copies, row, load(words.parameters, top + row))
+        _step(words, top + row, weighted_sum(contexts, visits, start, stop), row_weight, rule, rate)
+        start, cost = stop, cost + float(row_cost)
     return cost
+
+
+@inline
+def _sweep_contexts(
+    contexts: Stripe, left: int, columns: int, rule: Rule, rate: np.float32, scratch: Scratch
+) -> None:
+    start = np.uint64(0)
+    for column, stop in enumerate(scratch.column_ends[:columns]):
+        weight = scratch.column_weights[column]
+        if weight > 0:
+            gradient = weighted_sum(scratch.copies, scratch.terms, start, stop)
+            _step(contexts, left + column, gradient, weight, rule, rate)
+        start = stop
 
 
 @inline
@@ -236,20 +301,20 @@ def _step(
 ) -> None:
     at, masks, corrections = np.uint64(row), stripe.masks, stripe.bias_correction
     old = load(stripe.parameters, at)
-    g = _penalized(gradient, old, load(masks, TRAINED), load(masks, PENALIZED))
+    g = _penalized(gradient, old, load_mask(masks, TRAINED), load_mask(masks, PENALIZED))
     if len(stripe.pulls):
-        g = _anchored(g, old, load(stripe.anchors, at), load(masks, VECTOR), stripe.pulls[at])
+        g = _anchored(g, old, load(stripe.anchors, at), load_mask(masks, VECTOR), stripe.pulls[at])
         weight += stripe.pulls[at]
     correction1 = corrections[at, 0] = _decayed(corrections[at, 0], BETA1, _ONE)
     correction2 = corrections[at, 1] = _decayed(corrections[at, 1], BETA2, _ONE)
     if rule.optimizer == ROW_ADAM:
         squares, moments = g * g, stripe.row_moments
-        mean_square = total(squares * load(masks, VECTOR)) / np.float32(rule.dim)
+        mean_square = total(squares * load_mask(masks, VECTOR)) / np.float32(rule.dim)
         moments[at, 0] = _decayed(moments[at, 0], BETA2, mean_square)
-        moments[at, 1] = _decayed(moments[at, 1], BETA2, total(squares * load(masks, BIAS)))
+        moments[at, 1] = _decayed(moments[at, 1], BETA2, total(squares * load_mask(masks, BIAS)))
         vector_rate = _row_adam_rate(moments[at, 0], correction2, rate)
         bias_rate = _row_adam_rate(moments[at, 1], correction2, BIAS_RATE * rate)
-        change = g * (load(masks, VECTOR) * vector_rate + load(masks, BIAS) * bias_rate)
+        change = g * (load_mask(masks, VECTOR) * vector_rate + load_mask(masks, BIAS) * bias_rate)
     elif rule.optimizer == ADAM:
         m = _decayed(load(stripe.first_moments, at), BETA1, g)
         v = _decayed(load(stripe.second_moments, at), BETA2, g * g)
@@ -262,12 +327,5 @@ def _step(
         change = _adagrad_change(g, v, rate)
     else:
         change = _sgd_change(g, weight, rate)
-    store(stripe.parameters, at, old - change)
-
-
-@inline
-def _prefetch(stripe: Stripe, row: int, rule: Rule) -> None:
-    prefetch(stripe.parameters, row)
-    if rule.optimizer != ROW_ADAM:
-        prefetch(stripe.first_moments, row)
-        prefetch(stripe.second_moments, row)
+    # Reading the row again is cheaper than keeping `old`, which would spill.
+    store(stripe.parameters, at, load(stripe.parameters, at) - change)

@@ -45,6 +45,14 @@ def inline(function: Function) -> Function:
     return cast(Function, numba.njit(forceinline=True, **_OPTIONS)(function))
 
 
+def emit_prefetch(builder: Any, address: Any) -> None:
+    int32 = cgutils.int32_t
+    kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
+    hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+    read, keep, as_data = int32(0), int32(3), int32(1)
+    builder.call(hint, [builder.bitcast(address, cgutils.voidptr_t), read, keep, as_data])
+
+
 @intrinsic
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start to bring ``array[index]`` into the cache. An index out of range is harmless."""
@@ -52,12 +60,9 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
         data = context.make_array(array)(context, builder, args[0]).data
         item = builder.gep(data, [context.cast(builder, args[1], index, numba.intp)])
-        start, int32 = builder.bitcast(item, cgutils.voidptr_t), ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, int32, int32, int32])
-        hint = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        read, keep, as_data = int32(0), int32(3), int32(1)
+        start = builder.bitcast(item, cgutils.voidptr_t)
         for offset in range(0, context.get_abi_sizeof(data.type.pointee), CACHE_LINE):
-            builder.call(hint, [builder.gep(start, [int32(offset)]), read, keep, as_data])
+            emit_prefetch(builder, builder.gep(start, [cgutils.int32_t(offset)]))
 
     return numba.void(array, index), emit
 

@@ -21,8 +21,11 @@ from numba.core import cgutils
 from numba.extending import intrinsic, models, overload, register_model
 from numpy.typing import NDArray
 
-from glove_spark.kernels.jit import CACHE_LINE
+from glove_spark.kernels.jit import CACHE_LINE, emit_prefetch
 from glove_spark.kernels.layout import LANES
+
+LOOK_AHEAD = 3
+"""`weighted_sum` prefetches the row of a term this much further on, so that term must exist."""
 
 _INT32 = ir.IntType(32)
 _REGISTER = ir.VectorType(ir.FloatType(), LANES)
@@ -102,13 +105,65 @@ def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
 
 
 @intrinsic
-def zero(_: Any, rows: Any) -> Any:
-    """Return a row of zeros as wide as those in `rows`."""
+def load_mask(_: Any, masks: Any, index: Any) -> Any:
+    """Read a row that is the same in all of a vector's lanes, so that it takes few registers."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return ir.Constant(context.get_value_type(signature.return_type), None)
+        addresses = _addresses(context, builder, signature, args)
+        alike, last = addresses[:-2], addresses[-2:]  # The bias may be in either of the last two.
+        wanted = [addresses[0]] * len(alike) + last
+        return cgutils.pack_array(builder, [builder.load(at, align=4) for at in wanted])
 
-    return _row_of(rows)(rows), emit
+    return _row_of(masks)(masks, index), emit
+
+
+@intrinsic
+def weighted_sum(_: Any, rows: Any, terms: Any, start: Any, stop: Any) -> Any:
+    """Sum ``rows[term["other"]] * term["factor"]`` over ``terms[start:stop]``, in that order.
+
+    A row that outgrows the machine's registers is summed in parts, so that no sum spills.
+    """
+    row = _row_of(rows)
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        records = context.make_array(terms)(context, builder, args[1]).data
+
+        def read(index: Any, name: str) -> Any:
+            kind = context.get_data_type(terms.dtype.typeof(name))
+            record = builder.gep(records, [index])
+            return builder.load(
+                cgutils.get_record_member(builder, record, terms.dtype.offset(name), kind)
+            )
+
+        def addresses(index: Any) -> list[Any]:
+            place = rows, terms.dtype.typeof("other")
+            return _addresses(context, builder, row(*place), (args[0], read(index, "other")))
+
+        sums = [
+            cgutils.alloca_once_value(builder, ir.Constant(_REGISTER, None))
+            for _ in range(row.registers)
+        ]
+        most = 28 if "+avx512f" in context.codegen().magic_tuple()[2] else 7
+        for part in np.array_split(range(row.registers), math.ceil(row.registers / most)):
+            with cgutils.for_range(builder, args[3], start=args[2]) as loop:
+                factor = _registers(
+                    context, builder, read(loop.index, "factor"), types.float32, row
+                )
+                now, soon = (
+                    addresses(loop.index),
+                    addresses(builder.add(loop.index, loop.index.type(LOOK_AHEAD))),
+                )
+                for k in part:
+                    emit_prefetch(builder, soon[k])
+                    term = builder.fmul(
+                        builder.load(now[k], align=4), factor[k], flags=["contract"]
+                    )
+                    builder.store(
+                        builder.fadd(builder.load(sums[k]), term, flags=["contract"]), sums[k]
+                    )
+        return cgutils.pack_array(builder, list(map(builder.load, sums)))
+
+    return row(rows, terms, types.intp, types.intp), emit
 
 
 @intrinsic

@@ -279,6 +279,16 @@ def test_neither_threads_nor_streaming_the_tiles_change_a_bit(make, monkeypatch,
     np.testing.assert_equal(problem.fast([0.1] * 10, threads=2), alone)
 
 
+def test_sweeping_a_tile_in_batches_changes_no_parameter(tmp_path):
+    problem = Problem(CpuKernel, tmp_path, 14, 2, 200, l2=0.1, unseen_weight=20)
+    whole_costs, whole = problem.fast([0.1] * 4)
+    for batch in (1, 500):
+        problem.kernel = partial(CpuKernel, batch=batch)
+        costs, changes = problem.fast([0.1] * 4)
+        np.testing.assert_allclose(costs, whole_costs, rtol=1e-12)
+        np.testing.assert_equal(changes, whole)
+
+
 @pytest.mark.parametrize("threads", [1, 3])
 def test_biases_start_from_each_rows_mean_target(tmp_path, threads):
     problem = Problem(CpuKernel, tmp_path, 1, blocks=5, unseen_weight=20)

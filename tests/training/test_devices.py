@@ -15,7 +15,7 @@ import glove_spark
 from glove_spark import CountSettings, GloveError, TrainSettings
 from glove_spark.kernels.cuda import kernel, optimizers, steps
 from glove_spark.kernels.grid import make_grid
-from glove_spark.training import checkpoints, devices, replica
+from glove_spark.training import checkpoints, devices
 
 ON_GPU = TrainSettings(dim=3, epochs=2, batch_size=20, unseen_weight=0, device="cuda")
 UNSIMULATED = {name: x for name, x in os.environ.items() if name != "NUMBA_ENABLE_CUDASIM"}
