@@ -23,6 +23,7 @@ from glove_spark.errors import GloveError
 from glove_spark.ml.params import GloVeParams
 from glove_spark.spark.frames import quoted
 from glove_spark.spark.handles import require_classic
+from glove_spark.spark.overrides import overriding
 from glove_spark.spark.versions import from_arrow, vector_column
 from glove_spark.storage.arrays import write_arrays
 from glove_spark.storage.draft import drafting
@@ -44,7 +45,9 @@ class GloVeModel(Model, GloVeParams, MLReadable["GloVeModel"], MLWritable):
     def getVectors(self) -> DataFrame:
         """Return the columns ``word`` and ``vector``."""
         table = pa.table({"word": self.vectors.words, "vector": as_lists(self.vectors.array)})
-        frame = from_arrow(_session(), pa.Table.from_batches(table.to_batches(10_000)))
+        # Spark would turn a small table into rows on the driver, which takes longer than tasks do.
+        with overriding(_session(), {"spark.sql.execution.arrow.localRelationThreshold": "0"}):
+            frame = from_arrow(_session(), pa.Table.from_batches(table.to_batches(10_000)))
         return frame.withColumn("vector", array_to_vector(frame["vector"]))
 
     def findSynonymsArray(self, word: Any, num: int) -> Neighbors:

@@ -2,6 +2,7 @@
 
 import difflib
 from functools import cached_property
+from itertools import count
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from glove_spark.kernels.word_table import WordTable
 
 _MOST_SUGGESTED_FROM = 100_000
+_FINDS_BY_SCANNING = 8
+"""Indexing the words takes longer than this many scans of them."""
 
 
 class Lexicon:
@@ -22,7 +25,7 @@ class Lexicon:
 
     def __init__(self, words: list[str]) -> None:
         """Where several of `words` would do, the first is found."""
-        self._words = words
+        self._words, self._finds = words, count()
 
     def __reduce__(self) -> tuple[type["Lexicon"], tuple[list[str]]]:
         return Lexicon, (self._words,)  # A task builds only the tables that it needs.
@@ -49,6 +52,8 @@ class Lexicon:
         return sum(word != word.lower() for word in self._words) > len(self._words) / 1000
 
     def find(self, word: str) -> int | None:
+        if next(self._finds) < _FINDS_BY_SCANNING and word in self._words:
+            return self._words.index(word)
         if word in self._ids:
             return self._ids[word]
         folded = fold(word)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from copy import copy
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -59,7 +60,7 @@ class Vectors:
         self._lengths: Floats | None = None
         """Of the vectors. The first search finds them on its way, and keeps them if `_is_own`."""
         self._is_own = False
-        """Whether the terms were loaded here. A caller's array may change between searches."""
+        """Whether no caller has the terms. One that has may change them between searches."""
 
     @classmethod
     def load(
@@ -80,9 +81,10 @@ class Vectors:
                 vectors._is_own = True
                 return vectors
             source = Model.open(source, spark)
-        vocabulary, terms = source.vocabulary(), source.terms()
-        order = vocabulary.by_frequency()
-        words, is_sorted = vocabulary.words.to_pylist(), (np.diff(order) == 1).all()
+        with ThreadPoolExecutor() as pool:
+            checked, vocabulary = pool.submit(source.terms), source.vocabulary()
+            words, order = vocabulary.words.to_pylist(), vocabulary.by_frequency()
+        terms, is_sorted = checked.result(), (np.diff(order) == 1).all()
         vectors = cls(words if is_sorted else [words[own] for own in order.tolist()], terms[0])
         vectors._terms, vectors._rows = terms, None if is_sorted else order
         vectors.frequencies, vectors._is_own = vocabulary.frequencies[order], True
@@ -94,9 +96,9 @@ class Vectors:
 
     def in_memory(self) -> Vectors:
         """Return a copy that needs no file."""
-        vectors = copy(self)
-        vectors._terms, vectors._rows, vectors._embedders = [vectors.array], None, {}
-        vectors._lengths, vectors._is_own = None, False  # Callers may change `array`.
+        vars(vectors := copy(self)).pop("_array", None)
+        vectors._terms, vectors._rows, vectors._embedders = [vectors._array], None, {}
+        vectors._lengths, vectors._is_own = None, True
         vectors.subwords = self.subwords and Subwords(self.subwords.table.copy())
         return vectors
 
@@ -121,9 +123,15 @@ class Vectors:
         """A model's own. A file has none, and gets the default, in the case of its words."""
         return Tokenizer(keep_case=self.lexicon.has_capitals)
 
-    @cached_property
+    @property
     def array(self) -> Floats:
         """All vectors, as (words, dim)."""
+        if self._array is self._terms[0]:
+            self._lengths, self._is_own = None, False
+        return self._array
+
+    @cached_property
+    def _array(self) -> Floats:
         array = np.empty((len(self), self.dim), np.float32)
         for span in self._spans():
             array[span] = self._take(span)
@@ -134,7 +142,7 @@ class Vectors:
     @cached_property
     def directions(self) -> Floats:
         """The vectors scaled to length 1, so that a dot product is a cosine. Zero stays zero."""
-        return unit(self.array)
+        return unit(self._array)
 
     def similarity(self, first: str, second: str) -> float:
         """Return the cosine of two words."""
@@ -183,7 +191,7 @@ class Vectors:
         from glove_spark.vectors.embedding import Embedder
 
         if EmbedSettings(weights=weights).weights not in self._embedders:
-            made = Embedder(self.lexicon, self.array, self.tokenizer, self.subwords)
+            made = Embedder(self.lexicon, self._array, self.tokenizer, self.subwords)
             is_plain = weights == "mean"
             self._embedders[weights] = made if is_plain else made.smoothed(likely(self.frequencies))
         return self._embedders[weights]
@@ -221,9 +229,12 @@ class Vectors:
         first, *others = (term[rows] for term in self._terms)
         return np.add(first, others[0]) if others else np.array(first, np.float32)
 
-    def _spans(self, longer: int = 1) -> list[slice]:
-        rows = _ROWS_AT_ONCE * longer
-        return [slice(at, at + rows) for at in range(0, len(self), rows)]
+    def _is_plain(self) -> bool:
+        """Say whether the vectors can be read where they are, with no copy."""
+        return len(self._terms) == 1 and self._rows is None and self._terms[0].dtype == np.float32
+
+    def _spans(self) -> list[slice]:
+        return [slice(at, at + _ROWS_AT_ONCE) for at in range(0, len(self), _ROWS_AT_ONCE)]
 
     def _search(self, points: Floats, banned: list[list[int]], top: int) -> list[Neighbors]:
         if top < 1:
@@ -242,10 +253,10 @@ class Vectors:
         ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
 
         lengths = np.empty(len(self), np.float32) if self._lengths is None else self._lengths
-        is_first, is_plain = self._lengths is None, len(self._terms) == 1 and self._rows is None
+        is_first, is_plain = self._lengths is None, self._is_plain()
 
         def best_in(span: slice) -> tuple[Ints, Floats]:
-            rows = np.asarray(self._terms[0][span], np.float32) if is_plain else self._take(span)
+            rows = self._terms[0][span] if is_plain else self._take(span)
             if is_first:
                 lengths[span] = np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), _TINY)
             found = points @ rows.T / lengths[span]
@@ -253,9 +264,11 @@ class Vectors:
             chosen = np.argpartition(found, -own, axis=1)[:, -own:]
             return chosen + span.start, np.take_along_axis(found, chosen, 1)
 
-        # A lone query on rows that need no copy is so quick that short spans would slow it.
-        spans = self._spans(max(1, 16 // len(points)) if is_plain and not is_first else 1)
-        for more_ids, more_cosines in map_ahead(best_in, spans, THREADS):
+        if is_plain and len(points) == 1:  # One product is quickest, and BLAS has its own threads.
+            parts = iter([best_in(slice(0, len(self)))])
+        else:
+            parts = map_ahead(best_in, self._spans(), THREADS)
+        for more_ids, more_cosines in parts:
             ids, cosines = np.hstack([ids, more_ids]), np.hstack([cosines, more_cosines])
             order = np.lexsort((ids, -cosines))[:, :keep]
             ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)

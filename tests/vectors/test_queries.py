@@ -62,6 +62,7 @@ def test_a_search_sees_changes_to_the_callers_array(tmp_path):
     given = Vectors(["a", "b"], array := np.float32([[1, 0], [3, 4]]))
     (tmp_path / "v.txt").write_text("a 1 0\nb 3 4\n")
     copied = Vectors.load(tmp_path / "v.txt").in_memory()
+    copied.neighbors("a")  # It keeps the lengths until its array is asked for.
     for vectors, rows in (given, array), (copied, copied.array):
         assert_same(vectors.neighbors("a"), [("b", 0.6)])
         rows[1] *= 10
