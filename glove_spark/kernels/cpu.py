@@ -87,7 +87,9 @@ class Scratch(NamedTuple):
 
     @classmethod
     def of(cls, batch: int, height: int, width: int, lanes: int) -> "Scratch":
-        visits = batch + 2 * width + LOOK_AHEAD  # A batch ends with a whole row.
+        # A batch ends with a whole row, and each column may carry a sum. The rows of what lies
+        # beyond the last visit are only prefetched, so it needs no value.
+        visits = batch + 2 * width + LOOK_AHEAD
         return cls(
             batch,
             np.empty(visits, _VISIT),
@@ -236,6 +238,7 @@ def _place_terms(listed: np.uint64, sums_at: int, scratch: Scratch) -> None:
 
 @inline
 def _carry_sums(sums_at: int, columns: int, scratch: Scratch) -> None:
+    """Sum each column's terms into one row of the copies, to make room for the next batch."""
     start = np.uint64(0)
     for column, stop in enumerate(scratch.column_ends[:columns]):
         store(
@@ -277,7 +280,9 @@ def _sweep_words(
             row_cost += max(signed, np.float32(0)) * error * error
             row_weight += weight
         store(scratch.copies, row, load(words.parameters, top + row))
-        _step(words, top + row, weighted_sum(contexts, visits, start, stop), row_weight, rule, rate)
+        if row_weight > 0:
+            gradient = weighted_sum(contexts, visits, start, stop)
+            _step(words, top + row, gradient, row_weight, rule, rate)
         start, cost = stop, cost + float(row_cost)
     return cost
 

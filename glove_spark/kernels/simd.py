@@ -106,7 +106,7 @@ def store(_: Any, rows: Any, index: Any, value: Any) -> Any:
 
 @intrinsic
 def load_mask(_: Any, masks: Any, index: Any) -> Any:
-    """Read a row that is the same in all of a vector's lanes, so that it takes few registers."""
+    """Read a row whose registers, but for the last two, all equal the first, and so share one."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         addresses = _addresses(context, builder, signature, args)
@@ -143,6 +143,7 @@ def weighted_sum(_: Any, rows: Any, terms: Any, start: Any, stop: Any) -> Any:
             cgutils.alloca_once_value(builder, ir.Constant(_REGISTER, None))
             for _ in range(row.registers)
         ]
+        # Of 32 registers of 16 floats, 28 hold sums. AVX2 has 16 of 8 floats, and 14 hold sums.
         most = 28 if "+avx512f" in context.codegen().magic_tuple()[2] else 7
         for part in np.array_split(range(row.registers), math.ceil(row.registers / most)):
             with cgutils.for_range(builder, args[3], start=args[2]) as loop:

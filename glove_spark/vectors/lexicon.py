@@ -1,6 +1,8 @@
 """Finding a word among those of some vectors or counts. Every query follows this one rule."""
 
 import difflib
+import operator
+from contextlib import suppress
 from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING
@@ -52,8 +54,9 @@ class Lexicon:
         return sum(word != word.lower() for word in self._words) > len(self._words) / 1000
 
     def find(self, word: str) -> int | None:
-        if next(self._finds) < _FINDS_BY_SCANNING and word in self._words:
-            return self._words.index(word)
+        if next(self._finds) < _FINDS_BY_SCANNING:
+            with suppress(ValueError):
+                return operator.indexOf(self._words, word)
         if word in self._ids:
             return self._ids[word]
         folded = fold(word)

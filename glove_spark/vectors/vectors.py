@@ -60,7 +60,7 @@ class Vectors:
         self._lengths: Floats | None = None
         """Of the vectors. The first search finds them on its way, and keeps them if `_is_own`."""
         self._is_own = False
-        """Whether no caller has the terms. One that has may change them between searches."""
+        """Whether the terms were loaded here. A caller's array may change between searches."""
 
     @classmethod
     def load(
@@ -96,9 +96,9 @@ class Vectors:
 
     def in_memory(self) -> Vectors:
         """Return a copy that needs no file."""
-        vars(vectors := copy(self)).pop("_array", None)
-        vectors._terms, vectors._rows, vectors._embedders = [vectors._array], None, {}
-        vectors._lengths, vectors._is_own = None, True
+        vectors = copy(self)
+        vectors._terms, vectors._rows, vectors._embedders = [vectors.array], None, {}
+        vectors._lengths, vectors._is_own = None, False  # Callers may change `array`.
         vectors.subwords = self.subwords and Subwords(self.subwords.table.copy())
         return vectors
 
@@ -123,15 +123,9 @@ class Vectors:
         """A model's own. A file has none, and gets the default, in the case of its words."""
         return Tokenizer(keep_case=self.lexicon.has_capitals)
 
-    @property
+    @cached_property
     def array(self) -> Floats:
         """All vectors, as (words, dim)."""
-        if self._array is self._terms[0]:
-            self._lengths, self._is_own = None, False
-        return self._array
-
-    @cached_property
-    def _array(self) -> Floats:
         array = np.empty((len(self), self.dim), np.float32)
         for span in self._spans():
             array[span] = self._take(span)
@@ -142,7 +136,7 @@ class Vectors:
     @cached_property
     def directions(self) -> Floats:
         """The vectors scaled to length 1, so that a dot product is a cosine. Zero stays zero."""
-        return unit(self._array)
+        return unit(self.array)
 
     def similarity(self, first: str, second: str) -> float:
         """Return the cosine of two words."""
@@ -191,7 +185,7 @@ class Vectors:
         from glove_spark.vectors.embedding import Embedder
 
         if EmbedSettings(weights=weights).weights not in self._embedders:
-            made = Embedder(self.lexicon, self._array, self.tokenizer, self.subwords)
+            made = Embedder(self.lexicon, self.array, self.tokenizer, self.subwords)
             is_plain = weights == "mean"
             self._embedders[weights] = made if is_plain else made.smoothed(likely(self.frequencies))
         return self._embedders[weights]
@@ -252,12 +246,12 @@ class Vectors:
         """Return the ids and cosines of each point's nearest words, as (points, keep)."""
         ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
 
-        lengths = np.empty(len(self), np.float32) if self._lengths is None else self._lengths
-        is_first, is_plain = self._lengths is None, self._is_plain()
+        known, is_plain = self._lengths, self._is_plain()
+        lengths = np.empty(len(self), np.float32) if known is None else known
 
         def best_in(span: slice) -> tuple[Ints, Floats]:
             rows = self._terms[0][span] if is_plain else self._take(span)
-            if is_first:
+            if known is None:
                 lengths[span] = np.maximum(np.sqrt(np.einsum("ij,ij->i", rows, rows)), _TINY)
             found = points @ rows.T / lengths[span]
             own = min(keep, found.shape[1])

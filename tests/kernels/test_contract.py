@@ -20,7 +20,7 @@ from glove_spark.kernels.grid import make_grid
 from glove_spark.kernels.objective import Objective
 from glove_spark.kernels.row_sums import bias_offsets, row_sums
 from glove_spark.kernels.sizes import Precision
-from glove_spark.kernels.tile_files import TileFiles
+from glove_spark.kernels.tile_files import CELLS, TileFiles, tile_cell
 from glove_spark.kernels.tiles import assemble, deal
 from glove_spark.training import partition
 from glove_spark.training import recipe as recipes
@@ -258,6 +258,12 @@ def test_over_many_epochs_each_cell_has_its_own_weight(make):
     assert costs.mean() == pytest.approx(
         2 * plain.objective(*problem.model, weights, logs), rel=0.003
     )
+
+
+def test_a_cell_of_no_weight_moves_neither_of_its_rows(make):
+    problem = make(5, 2, l2=0.3, unseen_weight=0)
+    np.memmap(problem.folder / CELLS, tile_cell(problem.recipe.grid))["weight"] = 0
+    assert not np.any(problem.fast([0.05] * 4)[1])
 
 
 def test_outliers_are_bounded(make):

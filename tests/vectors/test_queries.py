@@ -62,11 +62,16 @@ def test_a_search_sees_changes_to_the_callers_array(tmp_path):
     given = Vectors(["a", "b"], array := np.float32([[1, 0], [3, 4]]))
     (tmp_path / "v.txt").write_text("a 1 0\nb 3 4\n")
     copied = Vectors.load(tmp_path / "v.txt").in_memory()
-    copied.neighbors("a")  # It keeps the lengths until its array is asked for.
     for vectors, rows in (given, array), (copied, copied.array):
         assert_same(vectors.neighbors("a"), [("b", 0.6)])
         rows[1] *= 10
         assert_same(vectors.neighbors("a"), [("b", 0.6)])
+
+
+def test_early_finds_scan_the_words_and_agree_with_later_ones():
+    vectors = Vectors(np.array(["b", "a", "a"]), np.eye(3, dtype=np.float32))
+    found = [[vectors.lexicon.find(word) for word in "aAz"] for _ in range(10)]
+    assert found == [[1, 1, None]] * 10
 
 
 def test_an_unknown_word_gets_close_spellings():
