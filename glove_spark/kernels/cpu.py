@@ -107,7 +107,7 @@ class CpuKernel:
     """Shares each step's tiles among threads. Their number changes no bit."""
 
     threads: int
-    batch: int = 1 << 20
+    batch: int = 1 << 18
     """A tile with more visits is swept in batches of rows, which bounds a thread's memory."""
 
     def train(
