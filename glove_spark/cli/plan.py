@@ -22,7 +22,7 @@ _STAGES = {
     "laying_out": "laying out tiles",
     "kernel": "the kernel",
     "executors_exchange": "moving the model, on the executors",
-    "driver_exchange": "moving the model, on the driver",
+    "driver_exchange": "moving and storing the model, on the driver",
     "subwords": "fitting subwords",
 }
 

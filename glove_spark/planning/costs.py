@@ -16,25 +16,22 @@ from glove_spark.kernels.sizes import (
 from glove_spark.settings import CountSettings, TrainSettings
 from glove_spark.training.recipe import UNSEEN_SAMPLES, choose_optimizer, least_share
 
-_WIDEST_CACHED = 128
-"""Longer rows miss the cache more often."""
-
 
 def starting(local: bool) -> float:
-    """Time starting the JVMs and the Python workers, which more cores do not shorten."""
-    return 6.0 if local else 15.0
+    """Time starting the JVMs, the Python workers and a query, which more cores do not shorten."""
+    return 18.0 if local else 35.0
 
 
 def counting(tokens: int, settings: CountSettings, local: bool) -> float:
     """On a cluster's file systems, Spark writes the rows, which is slower than Arrow."""
-    return 100e-9 * tokens + (9e-9 if local else 13e-9) * visits(tokens, settings)
+    return 180e-9 * tokens + (16e-9 if local else 23e-9) * visits(tokens, settings)
 
 
 def laying_out(pairs: int, grid: Grid, local: bool) -> float:
     if local:
-        return pairs * 75e-9
+        return pairs * 110e-9
     return pairs * (
-        165e-9 if grid.partitions > MOST_UNSHUFFLED else 55e-9 + 25e-9 * grid.partitions
+        230e-9 if grid.partitions > MOST_UNSHUFFLED else 75e-9 + 35e-9 * grid.partitions
     )
 
 
@@ -45,8 +42,8 @@ def epoch(pairs: int, grid: Grid, settings: TrainSettings) -> float:
     cells = min(pairs, least_share(settings, pairs) * pairs + 8 * math.sqrt(pairs * words))
     steps = replica_rows(grid) * grid.blocks
     steps *= 1 if choose_optimizer(settings, pairs) == "row-adam" else 2
-    moved = (cells + words * UNSEEN_SAMPLES + steps) * width
-    return pairs * 4.6e-9 + moved * (0.12e-9 if width <= _WIDEST_CACHED else 0.18e-9)
+    # A step reads and writes main memory, where a visit mostly finds its rows in a cache.
+    return pairs * 8e-9 + width * (0.19e-9 * (cells + words * UNSEEN_SAMPLES) + 1.2e-9 * steps)
 
 
 def local_round(grid: Grid, dim: int) -> float:
@@ -66,8 +63,9 @@ def driver_round(grid: Grid, dim: int, bandwidth: float, executors: int) -> floa
     return 0.15 + handled * 3.5e-9 + (moved["driver_out"] + moved["driver_in"]) / bandwidth
 
 
-def random_start(grid: Grid, dim: int) -> float:
-    return 20e-9 * grid.words.ids * dim
+def start_and_store(grid: Grid, dim: int) -> float:
+    """Time the driver: drawing the random start, and writing the model and its vectors."""
+    return 150e-9 * grid.words.ids * dim
 
 
 def subwords(words: int, dim: int) -> float:

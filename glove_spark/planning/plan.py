@@ -102,7 +102,7 @@ def plan(
         "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
         "executors_exchange": rounds * exchange / at_once,
         "subwords": costs.subwords(words, dim) * training.subwords,
-        "driver_exchange": costs.random_start(grid, dim)
+        "driver_exchange": costs.start_and_store(grid, dim)
         + (0 if local else rounds * costs.driver_round(grid, dim, bandwidth, executors)),
     }
     python = max(
