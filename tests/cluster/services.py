@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from urllib.request import urlopen
 
+import psutil
 import pytest
 from processes import execute, require
 from pyarrow import fs
@@ -137,4 +138,8 @@ class Cluster:
 
     def executor(self, number):
         family = (child for worker in self.workers for child in worker.children(recursive=True))
-        return next(x for x in family if f"--executor-id {number} " in " ".join(x.cmdline()))
+        for process in family:
+            with suppress(psutil.NoSuchProcess):  # Python workers come and go.
+                if f"--executor-id {number} " in " ".join(process.cmdline()):
+                    return process
+        raise AssertionError(f"Executor {number} is not running.")
