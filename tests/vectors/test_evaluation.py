@@ -90,7 +90,9 @@ def test_neighbors_agree_with_gensim(vectors, theirs):
     )
 
 
-def test_no_answerable_question_is_zero_coverage(analogies, wordsim):
+def test_no_answerable_question_is_zero_coverage(tmp_path):
+    (analogies := tmp_path / "analogies.txt").write_text(": family\nboy girl king queen\n")
+    (wordsim := tmp_path / "pairs.tsv").write_text("boy\tgirl\t7\nking\tqueen\t8\n")
     scores = evaluate(
         Vectors(["zz"], np.zeros((1, 2), np.float32)), analogies=[analogies], similarity=[wordsim]
     )
