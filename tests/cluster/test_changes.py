@@ -12,6 +12,8 @@ from processes import execute
 from benchmarks.standalone import loopback_hosts, spark_environment, standalone
 from glove_spark import Model, TrainSettings, train
 
+pytestmark = pytest.mark.slow
+
 PARTITIONS, EPOCHS = 6, 14
 
 
@@ -50,7 +52,6 @@ def test_three_executors_give_the_bits_of_local_mode(play):
     assert len(loads(play("calm")[-1])) == 3
 
 
-@pytest.mark.slow
 def test_partitions_follow_executors_that_come_and_go(play):
     epochs = play("coming_and_going")
     assert (loads(epochs[1]), loads(epochs[3])) == ([6], [2, 2, 2])
@@ -60,12 +61,10 @@ def test_partitions_follow_executors_that_come_and_go(play):
     assert sum(epoch["layouts"] for epoch in epochs) == PARTITIONS + 4 + 2 + 2 + 2
 
 
-@pytest.mark.slow
 def test_large_broadcasts_do_not_evict_the_receipts(play):
     assert sum(epoch["layouts"] for epoch in play("crowded")) == PARTITIONS
 
 
-@pytest.mark.slow
 @pytest.mark.parametrize("scenario", ["speculated", "stolen"])
 def test_a_task_that_strays_costs_no_other_partition_anything(play, scenario):
     epochs = play(scenario)
@@ -74,7 +73,6 @@ def test_a_task_that_strays_costs_no_other_partition_anything(play, scenario):
     assert sum(epoch["layouts"] for epoch in epochs) <= PARTITIONS + 2
 
 
-@pytest.mark.slow
 def test_with_dynamic_allocation_the_job_is_sized_for_the_limit_and_grows_to_it(play):
     epochs = play("growing", partitions=None)
     assert loads(epochs[-1]) == [1, 1, 1]
