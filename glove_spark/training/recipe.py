@@ -30,6 +30,8 @@ _WARM_RATE = 0.25
 _MOST_EPOCHS_A_ROUND = 50
 _MOST_EPOCHS_A_SWAP, _FEWEST_SWAPPED_ROUNDS = 3, 5
 _LEAST_STEPS_A_ROUND = 4
+_LEAST_CELLS_A_STEP, _SPARSE_STEPS_A_ROUND = 2.5, 6
+"""Sparse counts take fewer steps, to leave a row these cells in each, but these steps a round."""
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
 
@@ -97,12 +99,22 @@ def choose_grid(settings: TrainSettings, words: int, pairs: int, slots: int) -> 
     if settings.batch_size:
         blocks = round(math.sqrt(pairs / partitions / settings.batch_size))
     else:
-        # A row steps in each of its sqrt(partitions) replicas, so each takes fewer steps.
-        blocks = merges * max(_LEAST_STEPS_A_ROUND, round(64 / partitions ** (1 / 3) / merges))
+        steps = _steps_an_epoch(settings, words, pairs, partitions)
+        blocks = merges * max(_LEAST_STEPS_A_ROUND, round(steps / merges))
     longest_stripe = math.ceil(words / squarest(partitions)[1])
     blocks = max(1, min(blocks, longest_stripe, _MOST_BLOCKS))
     whole_rounds = blocks - blocks % merges  # An epoch must end with a round.
     return make_grid(words, partitions, whole_rounds or 1)
+
+
+def _steps_an_epoch(settings: TrainSettings, words: int, pairs: int, partitions: int) -> float:
+    # A row steps in each of its sqrt(partitions) replicas, so each takes fewer steps.
+    steps = 64 / math.pow(partitions, 1 / 3)
+    if least_share(settings, pairs) == 1:
+        return steps
+    # A row steps in every tile for its unseen pairs, which teaches it little where it has no cell.
+    filled = pairs / words / _LEAST_CELLS_A_STEP / squarest(partitions)[0]
+    return min(steps, max(filled, _SPARSE_STEPS_A_ROUND * _merges_per_epoch(settings, partitions)))
 
 
 def choose_optimizer(settings: TrainSettings, pairs: int) -> Optimizer:

@@ -70,3 +70,18 @@ def test_few_partitions_swap_sides_between_longer_rounds(
     grid = choose_grid(settings, 10**5, pairs * 10, slots=2)
     found = choose_recipe(settings, grid, Objective(), many, is_symmetric)
     assert (found.swaps_sides, found.steps_per_round) == (swaps, epochs_a_round * grid.blocks)
+
+
+@pytest.mark.parametrize(
+    ("cells_a_word", "chosen", "blocks"),
+    [
+        (1000, {}, 26),
+        (160, {}, 16),
+        (20, {}, 12),
+        (20, {"merges_per_epoch": 1}, 6),
+        (20, {"optimizer": "adam"}, 26),
+    ],
+)
+def test_sparse_counts_take_fewer_steps(cells_a_word, chosen, blocks):
+    settings = TrainSettings(partitions=16, **chosen)
+    assert choose_grid(settings, 10**6, cells_a_word * 10**6, slots=1).blocks == blocks
