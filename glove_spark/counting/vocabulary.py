@@ -1,4 +1,4 @@
-"""Counting words. Only those that make the vocabulary reach the driver."""
+"""Counting words. Of a large corpus, only those that make the vocabulary reach the driver."""
 
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -31,6 +31,7 @@ from glove_spark.tokenizer import Tokenizer
 # Spark sets memory aside for all of a limit at once, so larger ones are applied on the driver.
 _LARGEST_LIMIT = 10_000_000
 _BYTES_BEFORE_SUMMING = 64 << 20
+_MOST_TEXT_ON_THE_DRIVER = 128 << 20
 
 
 class WordLists(NamedTuple):
@@ -111,11 +112,7 @@ def count_words(
     wanted = _strings(lists.fixed + spelled.fixed) if lists.fixed else None
     task = partial(_count_locally, tokenizer, wanted, settings.context == "set")
     sums = documents.map(task, "word string, frequency long")
-    kept = (
-        growth.totals(sums)
-        if growth
-        else sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
-    )
+    kept = growth.totals(sums) if growth else _totals(sums, documents)
     table = _contenders(kept, settings, lists, len(lists.stop) + len(spelled.stop), earlier)
     review_tallies(documents.all_tallies(), settings, progress)
     tallies = documents.tallies()
@@ -145,6 +142,19 @@ def count_words(
     return WordCounts(
         _vocabulary(table), tokenizer, {"tokens_missed": 0, "tokens_shut_out": 0}, tallies
     )
+
+
+def _totals(sums: DataFrame, documents: Documents) -> DataFrame | pa.Table:
+    """Add up the tasks' sums: on the driver if there is little text, which saves a shuffle."""
+    if documents.files and documents.text_bytes() <= _MOST_TEXT_ON_THE_DRIVER:
+        return _summed([collect_arrow(sums)])
+    return sums.groupBy("word").agg(sql.sum("frequency").alias("frequency"))
+
+
+def _summed(tables: list[pa.Table]) -> pa.Table:
+    groups = pa.concat_tables(tables).group_by("word", use_threads=False)
+    sums = groups.aggregate([("frequency", "sum")])
+    return pa.table({"word": sums["word"], "frequency": sums["frequency_sum"]})
 
 
 def _contenders(
@@ -218,9 +228,7 @@ def _count_locally(
         return chunk, lengths, pa.table({"word": words.cast(pa.string()), "frequency": frequencies})
 
     def summed(tables: list[pa.Table]) -> Iterator[pa.RecordBatch]:
-        groups = pa.concat_tables(tables).group_by("word", use_threads=False)
-        sums = groups.aggregate([("frequency", "sum")]).select(["word", "frequency_sum"])
-        sums = sums.rename_columns(["word", "frequency"])
+        sums = _summed(tables)
         if wanted is not None:
             sums = sums.filter(pc.is_in(sums["word"], wanted))
         yield from sums.to_batches()

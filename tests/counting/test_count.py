@@ -8,19 +8,19 @@ import plain
 import pytest
 
 from glove_spark import Counts, CountSettings, GloveError, count
-from glove_spark.counting import pairs
+from glove_spark.counting import pairs, vocabulary
 from glove_spark.storage.paths import locate
 from glove_spark.storage.tables import ParquetPairs
 
 
 def check(counts, documents, settings):
-    vocabulary = plain.vocabulary(documents, settings)
+    words = plain.vocabulary(documents, settings)
     stored = counts.vocabulary()
-    assert list(zip(stored.words.to_pylist(), stored.frequencies, strict=True)) == vocabulary
-    expected = plain.cooccurrences(documents, dict(vocabulary), settings)
+    assert list(zip(stored.words.to_pylist(), stored.frequencies, strict=True)) == words
+    expected = plain.cooccurrences(documents, dict(words), settings)
     assert plain.stored_cells(counts) == expected
     facts = counts.describe()
-    assert facts["words"] == len(vocabulary)
+    assert facts["words"] == len(words)
     assert facts["tokens"] == sum(map(len, documents))
     assert facts["documents"] == sum(map(bool, documents))
     assert facts["pairs"] == len(expected)
@@ -47,6 +47,15 @@ def test_equals_a_plain_counter(spark, tmp_path, monkeypatch, settings, partitio
     check(
         count(spark, frame(spark, documents, partitions), tmp_path, settings), documents, settings
     )
+
+
+@pytest.mark.parametrize("on_the_driver", [0, 1 << 20])
+def test_the_words_of_several_tasks_add_up(spark, tmp_path, monkeypatch, on_the_driver):
+    monkeypatch.setattr(vocabulary, "_MOST_TEXT_ON_THE_DRIVER", on_the_driver)
+    monkeypatch.setattr("glove_spark.corpus.splits._LEAST_A_TASK", 1000)
+    documents, settings = plain.zipf_documents(0), CountSettings(min_count=2, max_vocab=41)
+    corpus = plain.write_corpus(tmp_path / "a.txt", documents)
+    check(count(spark, corpus, tmp_path / "out", settings), documents, settings)
 
 
 @pytest.mark.parametrize("tokenizer", ["words", "whitespace"])
