@@ -60,7 +60,7 @@ class Vectors:
         self._lengths: Floats | None = None
         """Of the vectors. The first search finds them on its way, and keeps them if `_is_own`."""
         self._is_own = False
-        """Whether the terms were loaded here. A caller's array may change between searches."""
+        """Whether no caller has the terms. One who has may change them between searches."""
 
     @classmethod
     def load(
@@ -97,8 +97,8 @@ class Vectors:
     def in_memory(self) -> Vectors:
         """Return a copy that needs no file."""
         vectors = copy(self)
-        vectors._terms, vectors._rows, vectors._embedders = [vectors.array], None, {}
-        vectors._lengths, vectors._is_own = None, False  # Callers may change `array`.
+        vectors._lengths, vectors._is_own = None, "_whole" not in vars(self)  # Or both have it.
+        vectors._terms, vectors._rows, vectors._embedders = [vectors._whole], None, {}
         vectors.subwords = self.subwords and Subwords(self.subwords.table.copy())
         return vectors
 
@@ -123,9 +123,15 @@ class Vectors:
         """A model's own. A file has none, and gets the default, in the case of its words."""
         return Tokenizer(keep_case=self.lexicon.has_capitals)
 
-    @cached_property
+    @property
     def array(self) -> Floats:
         """All vectors, as (words, dim)."""
+        if self._whole is self._terms[0]:
+            self._lengths, self._is_own = None, False
+        return self._whole
+
+    @cached_property
+    def _whole(self) -> Floats:
         array = np.empty((len(self), self.dim), np.float32)
         for span in self._spans():
             array[span] = self._take(span)
@@ -136,7 +142,7 @@ class Vectors:
     @cached_property
     def directions(self) -> Floats:
         """The vectors scaled to length 1, so that a dot product is a cosine. Zero stays zero."""
-        return unit(self.array)
+        return unit(self._whole)
 
     def similarity(self, first: str, second: str) -> float:
         """Return the cosine of two words."""
@@ -185,7 +191,7 @@ class Vectors:
         from glove_spark.vectors.embedding import Embedder
 
         if EmbedSettings(weights=weights).weights not in self._embedders:
-            made = Embedder(self.lexicon, self.array, self.tokenizer, self.subwords)
+            made = Embedder(self.lexicon, self._whole, self.tokenizer, self.subwords)
             is_plain = weights == "mean"
             self._embedders[weights] = made if is_plain else made.smoothed(likely(self.frequencies))
         return self._embedders[weights]
