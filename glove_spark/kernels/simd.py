@@ -10,7 +10,7 @@ a kernel for each width, as it would for any other argument type.
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -143,25 +143,21 @@ def weighted_sum(_: Any, rows: Any, terms: Any, start: Any, stop: Any) -> Any:
             cgutils.alloca_once_value(builder, ir.Constant(_REGISTER, None))
             for _ in range(row.registers)
         ]
+
+        def add_term(index: Any, part: Iterable[int]) -> None:
+            factor = _registers(context, builder, read(index, "factor"), types.float32, row)
+            now, soon = addresses(index), addresses(builder.add(index, index.type(LOOK_AHEAD)))
+            for k in part:
+                emit_prefetch(builder, soon[k])
+                term = builder.fmul(builder.load(now[k], align=4), factor[k], flags=["contract"])
+                added = builder.fadd(builder.load(sums[k]), term, flags=["contract"])
+                builder.store(added, sums[k])
+
         # Of 32 registers of 16 floats, 28 hold sums. AVX2 has 16 of 8 floats, and 14 hold sums.
         most = 28 if "+avx512f" in context.codegen().magic_tuple()[2] else 7
         for part in np.array_split(range(row.registers), math.ceil(row.registers / most)):
             with cgutils.for_range(builder, args[3], start=args[2]) as loop:
-                factor = _registers(
-                    context, builder, read(loop.index, "factor"), types.float32, row
-                )
-                now, soon = (
-                    addresses(loop.index),
-                    addresses(builder.add(loop.index, loop.index.type(LOOK_AHEAD))),
-                )
-                for k in part:
-                    emit_prefetch(builder, soon[k])
-                    term = builder.fmul(
-                        builder.load(now[k], align=4), factor[k], flags=["contract"]
-                    )
-                    builder.store(
-                        builder.fadd(builder.load(sums[k]), term, flags=["contract"]), sums[k]
-                    )
+                add_term(loop.index, part)
         return cgutils.pack_array(builder, list(map(builder.load, sums)))
 
     return row(rows, terms, types.intp, types.intp), emit
