@@ -5,15 +5,13 @@ import zlib
 
 import hypothesis
 import plain
+import processes
 import pytest
 
 import glove_spark
 
 if not os.environ.get("GLOVE_SPARK_TEST_GPU"):
     os.environ["NUMBA_ENABLE_CUDASIM"] = "1"  # numba reads it once, and Spark's workers inherit it.
-
-# These JVMs end before their optimising compiler has paid for itself.
-os.environ.setdefault("SPARK_SUBMIT_OPTS", "-XX:TieredStopAtLevel=1")
 
 hypothesis.settings.register_profile("quick", max_examples=80, deadline=None, derandomize=True)
 hypothesis.settings.load_profile("quick")
@@ -40,6 +38,7 @@ def datapath(gensim):
 def spark(tmp_path_factory):
     warehouse = str(tmp_path_factory.mktemp("warehouse"))
     conf = {"spark.sql.shuffle.partitions": "2", "spark.sql.warehouse.dir": warehouse}
+    conf["spark.driver.extraJavaOptions"] = processes.QUICK_JVM
     with (tmp_path_factory.getbasetemp().parent / "ivy.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)  # Two processes that fetch the same JARs at once fail.
         session = glove_spark.start_spark("local[2]", conf, delta=True)

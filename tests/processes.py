@@ -12,6 +12,9 @@ import pytest
 
 COMMAND = [sys.executable, "-m", "glove_spark"]
 
+QUICK_JVM = "-XX:TieredStopAtLevel=1"
+"""For JVMs that would end before their optimising compiler has paid for itself."""
+
 
 def execute(*arguments, **environment):
     return subprocess.run(

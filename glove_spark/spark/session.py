@@ -15,6 +15,7 @@ from pyspark.sql import SparkSession
 
 from glove_spark.errors import GloveError
 from glove_spark.machine import FREED_BYTES, machine_memory
+from glove_spark.spark.class_archive import archive_options
 from glove_spark.spark.delta import delta_settings, has_delta_jars
 from glove_spark.spark.resources import is_local
 from glove_spark.spark.stage import SPARK_FAILURES, root_cause
@@ -29,6 +30,8 @@ _COMPILER_OPTIONS = (
     "-XX:Tier4MinInvocationThreshold=6000 -XX:Tier4CompileThreshold=150000 "
     "-XX:Tier4BackEdgeThreshold=400000"
 )
+# Buffers die young, so a small nursery is reused instead of fresh memory being touched.
+_LOCAL_OPTIONS = f"-XX:+UseParallelGC -XX:NewRatio=7 {_COMPILER_OPTIONS}"
 
 _TUNING = {
     "spark.app.name": "glove-spark",
@@ -62,8 +65,7 @@ _TUNING = {
 _LOCAL = {
     "spark.driver.bindAddress": "127.0.0.1",
     "spark.driver.host": "127.0.0.1",
-    # Buffers die young, so a small nursery is reused instead of fresh memory being touched.
-    "spark.driver.defaultJavaOptions": f"-XX:+UseParallelGC -XX:NewRatio=7 {_COMPILER_OPTIONS}",
+    "spark.driver.defaultJavaOptions": _LOCAL_OPTIONS,
     "spark.python.unix.domain.socket.enabled": "true",
     "spark.sql.adaptive.enabled": "false",
     # Local files are cheap to list.
@@ -101,6 +103,8 @@ def start_spark(
         # Workers must run the interpreter that has this package, whichever is first on PATH.
         os.environ["PYSPARK_PYTHON"] = sys.executable
         chosen.setdefault("spark.driver.memory", f"{_heap_megabytes()}m")
+        options = f"{_LOCAL_OPTIONS} {archive_options(chosen)}"
+        chosen.setdefault("spark.driver.defaultJavaOptions", options)
     if "spark.log.level" in chosen:
         return _create(chosen)
     with _log_set_aside():

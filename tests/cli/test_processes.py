@@ -9,13 +9,17 @@ from contextlib import suppress
 
 import psutil
 import pytest
-from processes import COMMAND, execute
+from processes import COMMAND, QUICK_JVM, execute
 
 from benchmarks.standalone import JOBS, SUBMIT
 
 
-def test_spark_starts_by_itself_quietly_on_loopback(topics, finished, tmp_path):
-    environment = {key: value for key, value in os.environ.items() if "SPARK" not in key}
+def test_spark_starts_by_itself_quietly_on_loopback(topics, finished, tmp_path, tmp_path_factory):
+    """Its JVM also replaces a class archive that was cut short, without a word."""
+    environment = {k: v for k, v in os.environ.items() if "SPARK" not in k and "OPTIONS" not in k}
+    environment["XDG_CACHE_HOME"] = cache = tmp_path_factory.mktemp("cache") / "user's cache"
+    (archive := cache / "glove-spark/classes.jsa").parent.mkdir(parents=True)
+    archive.write_bytes(bytes(1000))
     arguments = [*COMMAND, "run", topics, "--out", "out", "--dim", "8", "--quiet"]
     process = psutil.Popen(
         arguments, cwd=tmp_path, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT
@@ -28,6 +32,7 @@ def test_spark_starts_by_itself_quietly_on_loopback(topics, finished, tmp_path):
                 addresses |= {s.laddr.ip for s in sockets if s.status == psutil.CONN_LISTEN}
         time.sleep(0.2)
     assert (process.returncode, process.communicate()[0]) == (0, b"")
+    assert archive.stat().st_size > 1e8 or '"17.' in execute("java", "-version").stderr
     assert addresses
     assert all(ipaddress.ip_address(a.removeprefix("::ffff:")).is_loopback for a in addresses)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
@@ -40,6 +45,7 @@ def test_under_spark_submit_in_local_mode(topics, finished, tmp_path):
         *(topics, "--out", tmp_path, "--dim", "8"),
         PYSPARK_PYTHON=sys.executable,
         SPARK_LOCAL_IP="127.0.0.1",
+        SPARK_SUBMIT_OPTS=QUICK_JVM,
     )
     assert result.returncode == 0, result.stdout + result.stderr
     assert "Submitted application: theirs" in result.stdout + result.stderr
