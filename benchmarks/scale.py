@@ -42,8 +42,8 @@ class Rig(NamedTuple):
 
 
 @contextmanager
-def rig(local: bool, conf: dict[str, str]) -> Iterator[Rig]:
-    """Start Spark, and warm it up so that no run pays for start-up."""
+def rig(local: bool, conf: dict[str, str], dim: int) -> Iterator[Rig]:
+    """Start Spark, and warm it up so that no run pays for start-up or for compiling a kernel."""
     os.environ.update(spark_environment(), PYSPARK_PYTHON=sys.executable)
     with ExitStack() as stack:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
@@ -55,7 +55,7 @@ def rig(local: bool, conf: dict[str, str]) -> Iterator[Rig]:
         (folder / "events").mkdir()
         ready = Rig(stack.enter_context(glove_spark.start_spark(url, conf)), workers, folder)
         warming = write_corpus(folder / "warm.txt", 5_000_000)
-        ready.run(warming, CountSettings(), TrainSettings(dim=50, epochs=2))
+        ready.run(warming, CountSettings(), TrainSettings(dim=dim, epochs=2))
         yield ready
 
 
@@ -88,7 +88,7 @@ def text(corpora: tuple[Path, ...], local: bool) -> None:
             "Seconds (planned)",
         ),
     )
-    with rig(local, {} if local else limits) as ready:
+    with rig(local, {} if local else limits, training.get_dim()) as ready:
         for corpus in corpora:
             facts, watch = ready.run(corpus, CountSettings(), training)
             tokens, words, pairs = (facts["counts"][key] for key in ("tokens", "words", "pairs"))
@@ -124,7 +124,7 @@ def model(partitions: tuple[int, ...], words: int, dim: int, rounds: int) -> Non
         *("GB to the driver a round (planned)", "Driver GB by round", "Disk GB by round"),
         "Seconds (planned)",
     )
-    with rig(False, {"spark.executor.memory": "2g"}) as ready:
+    with rig(False, {"spark.executor.memory": "2g"}, dim) as ready:
         corpus = write_corpus(ready.folder / "wide.txt", 15 * words, core=words)
         for number in partitions:
             training = TrainSettings(dim=dim, epochs=rounds, merges_per_epoch=1, partitions=number)

@@ -7,6 +7,7 @@ A task that lands where its tiles are not gives no result. Its partition alone t
 """
 
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
@@ -64,6 +65,7 @@ class ClusterRunner:
         self._wanted = wanted_executors(spark, partitions)
         self._to_send: Broadcasts = {}
         self._constants: Broadcasts = {}
+        self._cleaner = ThreadPoolExecutor(1)
 
     def _dealt_cells(self) -> Callable[[int], RDD[TiledCells]]:
         """Return what gives a partition's cells, as an RDD of one task."""
@@ -121,6 +123,8 @@ class ClusterRunner:
                     else:
                         pending.remove(found.key)
                         yield found
+            # Deleting a large round's files takes seconds, for which the next need not wait.
+            self._cleaner.submit(cleanup.pop_all().close)
 
     def _task(self, work: Work, sent: Broadcasts, partition: int, tries: int) -> RDD[Shard]:
         if tries == _MOST_TRIES:
@@ -139,6 +143,7 @@ class ClusterRunner:
 
     def release(self) -> None:
         """At worst the files stay until their executor ends."""
+        self._cleaner.shutdown()
         _destroy(self._to_send)
         _destroy(self._constants)
         with suppress(*SPARK_FAILURES):

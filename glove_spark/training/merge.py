@@ -6,6 +6,7 @@ from glove_spark.arrays import Floats
 from glove_spark.kernels.layout import BIAS_AT, SCALE_AT, Columns, Packed
 from glove_spark.kernels.packing import merge, pack, parameters_of, rounded
 from glove_spark.storage.model import SIDES
+from glove_spark.threads import read_ahead
 from glove_spark.training.recipe import Recipe
 from glove_spark.training.shards import Shard, ShardKey, as_slice, shard_ids
 from glove_spark.training.warm import MatchedWords
@@ -79,8 +80,10 @@ class Merger:
 def _cold_start(recipe: Recipe) -> Floats:
     words, dim, at = recipe.grid.words.ids, recipe.dim, Columns(recipe.dim)
     start, random = at.packed_zeros(words), np.random.default_rng([recipe.seed, _START_STREAM])
-    for rows in np.split(start, range(_ROWS_AT_ONCE, words, _ROWS_AT_ONCE)):
-        rows[:, at.vector] = random.standard_normal((len(rows), dim), np.float32)
+    groups = np.split(start, range(_ROWS_AT_ONCE, words, _ROWS_AT_ONCE))
+    drawn = read_ahead(random.standard_normal((len(rows), dim), np.float32) for rows in groups)
+    for rows, numbers in zip(groups, drawn, strict=True):
+        rows[:, at.vector] = numbers
         rows[:, at.vector] *= _START_LENGTH / np.sqrt(dim)
         rows[:, at.bias], rows[:, SCALE_AT] = recipe.cold_bias, 1
     return start
