@@ -53,3 +53,5 @@ class MemoryBudget(NamedTuple):
     """Whether the driver and the tasks share their machine."""
     in_driver: bool = False
     """Whether the driver's own threads train, and no worker does."""
+    threads: int = 1
+    """Of one task."""

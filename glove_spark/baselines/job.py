@@ -51,7 +51,8 @@ def svd(
             "or less."
         )
     economize_addresses(spark)
-    wanted, width = TrainSettings(partitions=settings.partitions), sketch_width(shape, dim)
+    wanted = TrainSettings(partitions=settings.partitions, optimizer="adam")  # It skips no cell.
+    width = sketch_width(shape, dim)
     square = choose_grid(wanted, max(shape), counts.stored_pairs, training_slots(spark))
     require_memory(square, width // 2, measure_budget(spark))  # It holds half of what Adam does.
     grid = make_grid(counts.words, square.partitions, min(square.blocks, _MOST_BLOCKS), shape[1])

@@ -116,7 +116,8 @@ class CpuKernel:
         blocks, stripes = len(words.block_sizes), list(map(_in_registers, (words, contexts)))
         height, width = len(words.parameters) // blocks, len(contexts.parameters) // blocks
         lanes = words.parameters.shape[1]
-        scratches = [Scratch.of(self.batch, height, width, lanes) for _ in range(self.threads)]
+        threads = min(self.threads, blocks)
+        scratches = [Scratch.of(self.batch, height, width, lanes) for _ in range(threads)]
         turns = np.zeros((len(steps), blocks), _TURN)
         for own, step in zip(turns, steps, strict=True):
             own["tile"], own["rate"], own["epoch"] = step.tiles, step.rate, step.epoch
@@ -127,12 +128,12 @@ class CpuKernel:
                 own, share = share[: len(order)], share[len(order) :]
                 _train_tiles(own, tiles, stripes[0], stripes[1], rule, scratch)
 
-        if self.threads == 1:  # It need not wait for others after each step.
+        if threads == 1:  # It need not wait for others after each step.
             train(turns.ravel(), scratches[0])
         else:
-            with ThreadPoolExecutor(self.threads) as pool:
+            with ThreadPoolExecutor(threads) as pool:
                 for own in turns:
-                    list(pool.map(train, np.array_split(own, self.threads), scratches))
+                    list(pool.map(train, np.array_split(own, threads), scratches))
         return np.asarray(turns["cost"].sum(axis=1))
 
 

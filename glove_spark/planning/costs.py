@@ -19,7 +19,7 @@ from glove_spark.training.recipe import UNSEEN_SAMPLES, choose_optimizer, least_
 
 def starting(local: bool) -> float:
     """Time starting the JVMs, the Python workers and a query, which more cores do not shorten."""
-    return 18.0 if local else 35.0
+    return 13.0 if local else 35.0
 
 
 def counting(tokens: int, settings: CountSettings, local: bool) -> float:

@@ -71,7 +71,10 @@ def plan(
     fitting = (PYTHON_BYTES + subwords_bytes(words, dim)) * training.subwords
 
     def lack(grid: Grid) -> str | None:
-        if not local and (need := _training_bytes(grid, dim, arrays, pairs)) > budget.executor:
+        if (
+            not local
+            and (need := _training_bytes(grid, dim, arrays, pairs, cores)) > budget.executor
+        ):
             return describe_shortage(need, "on each executor", budget.executor)
         if fitting > budget.driver:
             return describe_shortage(fitting, "on the driver, for subwords", budget.driver)
@@ -90,6 +93,7 @@ def plan(
     )
     counters = max(1, int(min(cores, budget.executor / _COUNTING_BYTES)))  # On each executor.
     working = cores * (1 if local else min(executors, grid.partitions))
+    stepping = min(working, grid.partitions * grid.blocks)  # A thread takes a whole tile.
     bandwidth = math.inf if local else cluster.network * 1e9 / 8
     at_once = min(grid.partitions, cores if local else executors)
     exchange = (
@@ -99,7 +103,7 @@ def plan(
         "starting": costs.starting(local),
         "counting": costs.counting(tokens, counting, local) / (executors * counters),
         "laying_out": costs.laying_out(pairs, grid, local) / working,
-        "kernel": training.epochs * costs.epoch(pairs, grid, training) / working,
+        "kernel": training.epochs * costs.epoch(pairs, grid, training) / stepping,
         "executors_exchange": rounds * exchange / at_once,
         "subwords": costs.subwords(words, dim) * training.subwords,
         "driver_exchange": costs.start_and_store(grid, dim)
@@ -107,7 +111,7 @@ def plan(
     }
     python = max(
         _COUNTING_BYTES * counters * bool(tokens),
-        0 if local else _training_bytes(grid, dim, arrays, pairs),
+        0 if local else _training_bytes(grid, dim, arrays, pairs, cores),
     )
     return {
         "words": words,
@@ -122,7 +126,7 @@ def plan(
                 fitting, local_bytes(grid, dim, cores, arrays) if local else driver_bytes(grid, dim)
             ),
             "driver_jvm": heap if local else JVM_BYTES,
-            "worker": _worker_bytes(grid, dim, arrays, pairs),
+            "worker": _worker_bytes(grid, dim, arrays, pairs, cores),
             "executor_python": python,
             "executor_jvm": 0 if local else heap,
             "jvm_overhead": JVM_OVERHEAD,
@@ -137,16 +141,23 @@ def plan(
     }
 
 
-def _worker_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
+def _worker_bytes(grid: Grid, dim: int, arrays: int, pairs: int, cores: int) -> int:
     """Size a training task as YARN sees it, with the tiles that it maps."""
     mapped = costs.tile_bytes(pairs, grid) // grid.partitions
-    return worker_bytes(grid, dim, arrays) + FREED_BYTES + (mapped if mapped <= MOST_MAPPED else 0)
+    return (
+        worker_bytes(grid, dim, arrays, cores)
+        + FREED_BYTES
+        + (mapped if mapped <= MOST_MAPPED else 0)
+    )
 
 
-def _training_bytes(grid: Grid, dim: int, arrays: int, pairs: int) -> int:
+def _training_bytes(grid: Grid, dim: int, arrays: int, pairs: int, cores: int) -> int:
     """A task that moves a partition has two workers. Both stay, and each keeps its stripes."""
     return (
-        _worker_bytes(grid, dim, arrays, pairs) + PYTHON_BYTES + FREED_BYTES + sent_bytes(grid, dim)
+        _worker_bytes(grid, dim, arrays, pairs, cores)
+        + PYTHON_BYTES
+        + FREED_BYTES
+        + sent_bytes(grid, dim)
     )
 
 
@@ -161,4 +172,4 @@ def _budget(cluster: Cluster, cores: int, heap: int) -> MemoryBudget:
         return MemoryBudget(driver, math.inf, math.inf, cores, local=True, in_driver=True)
     driver = left(cluster.driver_memory, JVM_BYTES + JVM_OVERHEAD, math.inf)
     executor = left(cluster.executor_memory, heap + JVM_OVERHEAD, math.inf)
-    return MemoryBudget(driver, executor, math.inf, 1, False)
+    return MemoryBudget(driver, executor, math.inf, 1, False, threads=cores)

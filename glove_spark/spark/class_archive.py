@@ -30,7 +30,8 @@ def archive_options(conf: Mapping[str, str]) -> str:
             archive.unlink()
     except (OSError, RuntimeError):  # The user has no home, or may not write there.
         return ""
-    if os.pathsep in str(archive):  # The JVM would read it as several paths.
+    # The JVM would take a path that has the separator for several.
+    if not os.access(archive.parent, os.W_OK) or os.pathsep in str(archive):
         return ""
     return shlex.join(
         [

@@ -84,7 +84,8 @@ def measure_budget(spark: SparkSession) -> MemoryBudget:
     if trains_in_driver(spark):
         return MemoryBudget(driver, math.inf, math.inf, tasks, local, in_driver=True)
     ((executor, worker),) = context.parallelize([0], 1).map(_own_limits).collect()
-    return MemoryBudget(driver, executor, worker, tasks, local)
+    threads = _number(spark, "task.cpus", 1)
+    return MemoryBudget(driver, executor, worker, tasks, local, threads=threads)
 
 
 def economize_addresses(spark: SparkSession) -> None:

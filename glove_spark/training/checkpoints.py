@@ -22,8 +22,8 @@ from glove_spark.storage.stored import open_stored
 from glove_spark.training.recipe import Recipe
 from glove_spark.training.rounds import State
 
-CHECKPOINT_LAYOUT = 3
-"""Part of the fingerprint. Raise it when the arrays of a `State` change."""
+CHECKPOINT_LAYOUT = 4
+"""Part of the fingerprint. Raise it when the arrays of a `State` change, or the choice of grid."""
 
 _SHARE_OF_TIME = 0.04
 _FOLDER = re.compile(r"checkpoint-[0-9a-f]{32}")

@@ -33,8 +33,15 @@ def driver_bytes(grid: Grid, dim: int) -> int:
 def local_bytes(grid: Grid, dim: int, threads: int, arrays: int = 3) -> int:
     """Size a driver that trains the partitions itself, and sums their changes."""
     sums_and_sent = model_bytes(grid.words.ids, dim) * 3 // 4 * (grid.partitions > 1)
-    replicas = stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
-    return driver_bytes(grid, dim) + sums_and_sent + replicas * min(threads, grid.partitions)
+    at_once = min(threads, grid.partitions)
+    each = _kernel_bytes(grid, dim, arrays, math.ceil(threads / at_once))
+    return driver_bytes(grid, dim) + sums_and_sent + each * at_once
+
+
+def _kernel_bytes(grid: Grid, dim: int, arrays: int, threads: int) -> int:
+    """Size a partition's `task_arrays`, and each thread's copy of the rows of one tile."""
+    copies = min(threads, grid.blocks) * sum(axis.block_size for axis in grid)
+    return (stripe_rows(grid) * arrays + copies) * 4 * Columns(dim).padded_width
 
 
 def stripe_rows(grid: Grid) -> int:
@@ -51,15 +58,15 @@ def task_arrays(settings: TrainSettings, pairs: int) -> int:
     return (1 if choose_optimizer(settings, pairs) == "row-adam" else 3) + 2 * (settings.anchor > 0)
 
 
-def worker_bytes(grid: Grid, dim: int, arrays: int = 3) -> int:
+def worker_bytes(grid: Grid, dim: int, arrays: int = 3, threads: int = 1) -> int:
     """Size a training task: its stripes as they came, and its `task_arrays`."""
-    stripes = sent_bytes(grid, dim) + stripe_rows(grid) * arrays * 4 * Columns(dim).padded_width
+    stripes = sent_bytes(grid, dim) + _kernel_bytes(grid, dim, arrays, threads)
     return PYTHON_BYTES + stripes + min(stripes // 2, 6 * SHARD_BYTES)
 
 
 def shortage(grid: Grid, dim: int, budget: MemoryBudget, arrays: int = 3) -> str | None:
     """Say what does not fit, if anything."""
-    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, arrays)
+    driver, worker = driver_bytes(grid, dim), worker_bytes(grid, dim, arrays, budget.threads)
     workers = worker * min(budget.tasks, grid.partitions)
     here = local_bytes(grid, dim, budget.tasks, arrays) if budget.in_driver else driver + workers
     needs = [

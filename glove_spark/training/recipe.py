@@ -30,8 +30,9 @@ _WARM_RATE = 0.25
 _MOST_EPOCHS_A_ROUND = 50
 _MOST_EPOCHS_A_SWAP, _FEWEST_SWAPPED_ROUNDS = 3, 5
 _LEAST_STEPS_A_ROUND = 4
-_LEAST_CELLS_A_STEP, _SPARSE_STEPS_A_ROUND = 2.5, 6
-"""Sparse counts take fewer steps, to leave a row these cells in each, but these steps a round."""
+_LEAST_CELLS_A_STEP = 2.5
+_SPARSE_STEPS_A_ROUND, _SPARSE_TILES_A_ROW = 6, 32
+"""The least that sparse counts get. Shorter rounds score worse, and fewer tiles idle threads."""
 _MOST_BLOCKS = 256  # The indexes of the tiles grow with its square.
 
 
@@ -113,8 +114,9 @@ def _steps_an_epoch(settings: TrainSettings, words: int, pairs: int, partitions:
     if least_share(settings, pairs) == 1:
         return steps
     # A row steps in every tile for its unseen pairs, which teaches it little where it has no cell.
-    filled = pairs / words / _LEAST_CELLS_A_STEP / squarest(partitions)[0]
-    return min(steps, max(filled, _SPARSE_STEPS_A_ROUND * _merges_per_epoch(settings, partitions)))
+    tiles = max(pairs / words / _LEAST_CELLS_A_STEP, _SPARSE_TILES_A_ROW)
+    least = _SPARSE_STEPS_A_ROUND * _merges_per_epoch(settings, partitions)
+    return min(steps, max(tiles / squarest(partitions)[0], least))
 
 
 def choose_optimizer(settings: TrainSettings, pairs: int) -> Optimizer:

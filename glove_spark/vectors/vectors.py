@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from copy import copy
+from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
@@ -42,6 +43,15 @@ _QUERIES_AT_ONCE = 1024
 _TINY = np.finfo(np.float32).tiny
 
 
+@dataclass
+class _Lengths:
+    """The vectors' lengths, which the first search finds on its way. Copies share them."""
+
+    may_keep: bool
+    """False once a caller has the array that searches read, and so may change it."""
+    kept: Floats | None = None
+
+
 class Vectors:
     """Words, most frequent first, and a vector for each.
 
@@ -57,10 +67,7 @@ class Vectors:
         self._terms = [array]
         self._rows: Ints | None = None
         """Where each word is in the terms, if they are in another order."""
-        self._lengths: Floats | None = None
-        """Of the vectors. The first search finds them on its way, and keeps them if `_is_own`."""
-        self._is_own = False
-        """Whether no caller has the terms. One who has may change them between searches."""
+        self._lengths = _Lengths(may_keep=False)
 
     @classmethod
     def load(
@@ -78,7 +85,7 @@ class Vectors:
             location = locate(source, spark)
             if is_vector_file(location):
                 vectors = cls(*read_vectors(location, progress=progress))
-                vectors._is_own = True
+                vectors._lengths.may_keep = True
                 return vectors
             source = Model.open(source, spark)
         with ThreadPoolExecutor() as pool:
@@ -87,7 +94,7 @@ class Vectors:
         terms, is_sorted = checked.result(), (np.diff(order) == 1).all()
         vectors = cls(words if is_sorted else [words[own] for own in order.tolist()], terms[0])
         vectors._terms, vectors._rows = terms, None if is_sorted else order
-        vectors.frequencies, vectors._is_own = vocabulary.frequencies[order], True
+        vectors.frequencies, vectors._lengths.may_keep = vocabulary.frequencies[order], True
         if (ngrams := source.optional("ngrams")) is not None:
             vectors.subwords = Subwords(ngrams)
         if tokenizer := source.tokenizer():
@@ -97,7 +104,8 @@ class Vectors:
     def in_memory(self) -> Vectors:
         """Return a copy that needs no file."""
         vectors = copy(self)
-        vectors._lengths, vectors._is_own = None, "_whole" not in vars(self)  # Or both have it.
+        if vectors._whole is not self._terms[0]:
+            vectors._lengths = _Lengths(may_keep="_whole" not in vars(self))  # Or both have it.
         vectors._terms, vectors._rows, vectors._embedders = [vectors._whole], None, {}
         vectors.subwords = self.subwords and Subwords(self.subwords.table.copy())
         return vectors
@@ -123,11 +131,11 @@ class Vectors:
         """A model's own. A file has none, and gets the default, in the case of its words."""
         return Tokenizer(keep_case=self.lexicon.has_capitals)
 
-    @property
+    @cached_property
     def array(self) -> Floats:
         """All vectors, as (words, dim)."""
         if self._whole is self._terms[0]:
-            self._lengths, self._is_own = None, False
+            self._lengths.may_keep, self._lengths.kept = False, None
         return self._whole
 
     @cached_property
@@ -252,7 +260,7 @@ class Vectors:
         """Return the ids and cosines of each point's nearest words, as (points, keep)."""
         ids, cosines = np.empty((len(points), 0), int), np.empty((len(points), 0), np.float32)
 
-        known, is_plain = self._lengths, self._is_plain()
+        known, is_plain = self._lengths.kept, self._is_plain()
         lengths = np.empty(len(self), np.float32) if known is None else known
 
         def best_in(span: slice) -> tuple[Ints, Floats]:
@@ -272,7 +280,7 @@ class Vectors:
             ids, cosines = np.hstack([ids, more_ids]), np.hstack([cosines, more_cosines])
             order = np.lexsort((ids, -cosines))[:, :keep]
             ids, cosines = np.take_along_axis(ids, order, 1), np.take_along_axis(cosines, order, 1)
-        self._lengths = lengths if self._is_own else None
+        self._lengths.kept = lengths if self._lengths.may_keep else None
         return ids, cosines
 
 

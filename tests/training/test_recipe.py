@@ -78,10 +78,11 @@ def test_few_partitions_swap_sides_between_longer_rounds(
         (1000, {}, 26),
         (160, {}, 16),
         (20, {}, 12),
-        (20, {"merges_per_epoch": 1}, 6),
+        (20, {"merges_per_epoch": 1}, 8),
+        (20, {"partitions": 1}, 32),
         (20, {"optimizer": "adam"}, 26),
     ],
 )
 def test_sparse_counts_take_fewer_steps(cells_a_word, chosen, blocks):
-    settings = TrainSettings(partitions=16, **chosen)
+    settings = TrainSettings(**{"partitions": 16} | chosen)
     assert choose_grid(settings, 10**6, cells_a_word * 10**6, slots=1).blocks == blocks

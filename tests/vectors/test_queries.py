@@ -62,9 +62,13 @@ def test_a_search_sees_changes_to_the_callers_array(tmp_path):
     given = Vectors(["a", "b"], array := np.float32([[1, 0], [3, 4]]))
     (tmp_path / "v.txt").write_text("a 1 0\nb 3 4\n")
     copied = Vectors.load(tmp_path / "v.txt").in_memory()
-    copied.neighbors("a")  # It keeps the lengths, until it gives out its array.
+    copied.neighbors("a")  # It keeps the lengths, until it or a copy gives out its array.
     shared = (loaded := Vectors.load(tmp_path / "v.txt")).array
-    for vectors, rows in (given, array), (copied, copied.array), (loaded.in_memory(), shared):
+    for vectors, rows in (
+        (given, array),
+        (copied, copied.in_memory().array),
+        (loaded.in_memory(), shared),
+    ):
         assert_same(vectors.neighbors("a"), [("b", 0.6)])
         rows[1] *= 10
         assert_same(vectors.neighbors("a"), [("b", 0.6)])
