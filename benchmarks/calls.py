@@ -80,8 +80,8 @@ def _in_spark(spark: SparkSession, run: Path, documents: list[list[str]], folder
         "`findSynonymsArray`": (lambda model: model.findSynonymsArray(documents[0][0], 10), 5),
         "The first `transform`": (lambda model: consume(model.transform(frame)), 1),
         "A later `transform`": (lambda model: consume(model.transform(frame)), 1),
+        # These come last, since MLlib's may not end on a large model.
         "`save`": (lambda model: model.save(str(folder / f"saved-{id(model)}")), 1),
-        # Last, since MLlib's may not end on a large model.
         "`getVectors`": (lambda model: consume(model.getVectors()), 1),
     }
     for title, (call, repeats) in calls.items():
