@@ -115,6 +115,7 @@ def test_an_overtaken_run_is_refused_and_leaves_the_others_result(spark, topics,
     assert info(old)["dim"] == 3
 
 
+@pytest.mark.slow
 def test_a_driver_killed_while_it_writes(topics, finished, old):
     command = [*COMMAND, "run", topics, "--out", old, "--dim=8", "--overwrite", "--quiet"]
     before = results(old)
@@ -129,6 +130,7 @@ def test_a_driver_killed_while_it_writes(topics, finished, old):
     assert files_below(old) == files_below(finished)
 
 
+@pytest.mark.slow
 def test_tasks_whose_workers_are_killed_are_retried(spark, topics, tmp_path):
     run(spark, topics, tmp_path / "calm", training=TrainSettings(dim=8, epochs=6, partitions=4))
     command = [*COMMAND, "run", topics, "--out", tmp_path / "out", "--master=local[2,8]"]
@@ -154,7 +156,11 @@ def test_tasks_whose_workers_are_killed_are_retried(spark, topics, tmp_path):
 
 @pytest.mark.parametrize(
     ("full", "flags"),
-    [("output", "--dim=8"), ("output", "--dim=400 --window=1"), ("scratch", "--dim=8")],
+    [
+        ("output", "--dim=8"),
+        pytest.param("output", "--dim=400 --window=1", marks=pytest.mark.slow),
+        pytest.param("scratch", "--dim=8", marks=pytest.mark.slow),
+    ],
     ids=["counts", "model", "scratch"],
 )
 def test_a_full_disk(old, tmp_path, full, flags):

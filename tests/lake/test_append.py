@@ -153,6 +153,7 @@ def test_settings_are_inherited_or_refused(spark, topics, finished, tmp_path):
     assert "--table-format delta" in call(f"count {topics} --out {finished} --append").stderr
 
 
+@pytest.mark.slow
 def test_a_job_killed_between_its_two_commits(spark, add, tmp_path, monkeypatch):
     # The last good version is older than Delta's retention period, as with monthly appends.
     retention = "spark.databricks.delta.properties.defaults.deletedFileRetentionDuration"

@@ -97,6 +97,7 @@ def test_the_command_sees_that_it_needs_delta(spark, tmp_path):
     assert info(tmp_path / "c")["corpus"]["version"] == 0
 
 
+@pytest.mark.slow
 def test_without_maven_only_delta_fails(topics, tmp_path):
     resolver = f'<ibiblio name="none" m2compatible="true" root="http://{LOOPBACK}:{free_port()}/"/>'
     (ivy := tmp_path / "ivy.xml").write_text(
@@ -124,11 +125,11 @@ def forget_the_log(spark, table, before):
 @pytest.mark.parametrize(
     ("tracked", "meanwhile", "afterwards", "refusal"),
     [
-        (False, None, None, None),
+        pytest.param(False, None, None, None, marks=pytest.mark.slow),
         (False, None, "OPTIMIZE {}", None),
-        (False, "OPTIMIZE {}", None, "log no longer goes back"),
+        pytest.param(False, "OPTIMIZE {}", None, "log no longer goes back", marks=pytest.mark.slow),
         (False, "DELETE FROM {} WHERE text = 'a b'", None, "log no longer goes back"),
-        (True, "OPTIMIZE {}", None, None),
+        pytest.param(True, "OPTIMIZE {}", None, None, marks=pytest.mark.slow),
         (True, "UPDATE {} SET text = 'y z' WHERE text = 'a b'", None, "changed or deleted"),
     ],
 )
