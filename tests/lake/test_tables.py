@@ -88,6 +88,7 @@ def test_vectors_are_published_in_one_commit(spark, finished, tmp_path):
             export(finished, target, delta, spark=spark, overwrite=True)
 
 
+@pytest.mark.slow
 def test_the_command_sees_that_it_needs_delta(spark, tmp_path):
     insert(spark, tmp_path / "table", "a b")
     result = execute(

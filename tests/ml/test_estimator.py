@@ -118,6 +118,7 @@ for attempt in (
 """
 
 
+@pytest.mark.slow
 def test_spark_connect_is_refused(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("SPARK_TESTING", "1")  # Its server then takes a free port.
